@@ -135,7 +135,7 @@ struct simdpool_scan {
 
 // slide: K x K windows, of which each holds at least one cell. Each tap is a run of `channels`.
 // descend: the same at stride 1, where the pixels of a row are dense (both strides of `across` are
-// `channels`) and K - 1 of them fit one vector.
+// `channels`) and two of them fit one vector; on a `masked` ISA, K - 1 of them.
 struct simdpool_slide {
   struct simdpool_loop planes;
   struct simdpool_walk down, across;

@@ -189,7 +189,7 @@ def _sums() -> Iterator[Reducer]:
         families += FIVES * (dtype in ("u8", "f32")) + (SPREAD, FILL) * DTYPES[dtype].floating
         yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
-    yield _sum("s64half", "s64", "half", (TAPS, GATHER))
+    yield _sum("s64half", "s64", "half", (TAPS, GATHER, UNZIP))
     for dtype in ("f16", "bf16", "f32", "f64"):
         yield _sum(f"{dtype}nan", dtype, "numbers", (TAPS,))
 

@@ -65,6 +65,8 @@ LARGE_WINDOWS = [
     ((1, 11, 17, 133), (1, 2), dict(kernel=5, stride=[5, 4], ceil_mode=True)),
     ((1, 25, 13, 67), (1, 2), dict(kernel=12)),
     ((40, 101, 3), (0, 1), dict(kernel=7, stride=2, padding=3)),
+    ((7, 700), (0, 1), dict(kernel=[3, 5], stride=[2, 1], padding=[1, 2])),
+    ((1, 5, 5, 530), (1, 2), dict(kernel=3, stride=2, padding=1)),
     ((37, 7, 7), (1, 2), dict(kernel=7)),
     ((9, 9, 40), (0, 1, 2), dict(kernel=7, stride=1, padding=[0, 1, 3])),
     ((5, 6, 20), (0, 1), dict(kernel=15, stride=1, padding=7)),  # wider than the input

@@ -20,10 +20,11 @@ void simdpool_s16tou8_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 16)));
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -59,10 +60,11 @@ void simdpool_s16tos8_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 16)));
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -98,10 +100,11 @@ void simdpool_s16tos64_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_f32_to_f64(v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8))));
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 32);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -137,10 +140,11 @@ void simdpool_f32tou8_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -176,10 +180,11 @@ void simdpool_f32tos8_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -215,10 +220,11 @@ void simdpool_f32tou16_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -254,10 +260,11 @@ void simdpool_f32tos16_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -293,10 +300,11 @@ void simdpool_f32tof16_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 16);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -332,10 +340,11 @@ void simdpool_f32tobf16_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 16);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -371,10 +380,11 @@ void simdpool_f32tof32_finish_ukernel_finish__avx2_u8(
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 8; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = divide ? v_div_f32(v, row_divisor) : v_mul_f32(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 32) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
       v_store((float*) output + offset, v, count * 4, 32);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 8, count -= 8) {
@@ -410,10 +420,11 @@ void simdpool_f32tos64_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_f32_to_f64(v_load(sums + y * a.rows.input + c, count * 4, 16));
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 32);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -449,10 +460,11 @@ void simdpool_f64tou8_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 4);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -488,10 +500,11 @@ void simdpool_f64tos8_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 4);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -527,10 +540,11 @@ void simdpool_f64tou16_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((uint16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -566,10 +580,11 @@ void simdpool_f64tos16_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -605,10 +620,11 @@ void simdpool_f64tof16_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((uint16_t*) output + offset, v_f32_to_f16(v_f64_to_f32(v)), count * 2, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -644,10 +660,11 @@ void simdpool_f64tobf16_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((uint16_t*) output + offset, v_f32_to_bf16(v_f64_to_f32(v)), count * 2, 8);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -683,10 +700,11 @@ void simdpool_f64tof32_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((float*) output + offset, v_f64_to_f32(v), count * 4, 16);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -722,10 +740,11 @@ void simdpool_f64tof64_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((double*) output + offset, v, count * 8, 32);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
@@ -761,10 +780,11 @@ void simdpool_f64tos64_finish_ukernel_finish__avx2_u4(
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
     // Most rows need none of the options below.
-    for (const ptrdiff_t count = 4; !counts && !a.per_channel && !clamps && c + count <= a.channels; c += count) {
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
       vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = divide ? v_div_f64(v, row_divisor) : v_mul_f64(v, row_divisor);
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 32) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
       v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 32);
     }
     for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {

@@ -274,6 +274,35 @@ OUT_OF_LINE void u8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u8_sum state = u8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -281,7 +310,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -297,9 +325,9 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+      if (UNLIKELY(a.channels < 16) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 16 ||
           (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
@@ -313,23 +341,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -484,6 +497,44 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx2_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -491,7 +542,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -524,33 +574,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2598,6 +2623,35 @@ OUT_OF_LINE void s8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s8_sum state = s8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[CHUNK];
+    s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[16];
+    s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2605,7 +2659,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2621,9 +2674,9 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+      if (UNLIKELY(a.channels < 16) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 16 ||
           (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
@@ -2637,23 +2690,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[CHUNK];
-        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[16];
-        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2808,6 +2846,44 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx2_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2815,7 +2891,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2848,33 +2923,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4579,6 +4629,35 @@ OUT_OF_LINE void u16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u16_sum state = u16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4586,7 +4665,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4602,9 +4680,9 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -4618,23 +4696,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4789,6 +4852,44 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4796,7 +4897,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4829,33 +4929,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6600,6 +6675,35 @@ OUT_OF_LINE void s16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s16_sum state = s16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6607,7 +6711,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6623,9 +6726,9 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
@@ -6639,23 +6742,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6810,6 +6898,44 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6817,7 +6943,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6850,33 +6975,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8614,6 +8714,35 @@ OUT_OF_LINE void f16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16_sum state = f16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8621,7 +8750,6 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8637,9 +8765,9 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -8653,23 +8781,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8822,6 +8935,44 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8829,7 +8980,6 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8862,33 +9012,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10664,8 +10789,7 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
@@ -10681,8 +10805,7 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
@@ -10724,8 +10847,7 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
         vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -10835,8 +10957,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
@@ -10862,8 +10984,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
@@ -10918,8 +11040,8 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -11037,7 +11159,7 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 8), bf16_sum_load(state, b, 8));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 8, 8), bf16_sum_load(state, b + 8, 8));
-  return v_f32_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -11047,7 +11169,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
   }
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
-  v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 16);
+  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -11225,6 +11347,35 @@ OUT_OF_LINE void bf16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11232,7 +11383,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11248,9 +11398,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -11264,23 +11414,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11433,6 +11568,44 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11440,7 +11613,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11473,33 +11645,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13275,8 +13422,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
@@ -13292,8 +13438,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
@@ -13335,8 +13480,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
         vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -13446,8 +13590,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
@@ -13473,8 +13617,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
@@ -13529,8 +13673,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -13827,6 +13971,35 @@ OUT_OF_LINE void f32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_sum state = f32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13834,7 +14007,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13850,9 +14022,9 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -13866,23 +14038,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -14039,6 +14196,44 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14046,7 +14241,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -14079,33 +14273,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -16184,8 +16353,7 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
@@ -16201,8 +16369,7 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
@@ -16244,8 +16411,7 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -16355,8 +16521,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
@@ -16382,8 +16548,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
@@ -16438,8 +16604,8 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -16724,6 +16890,35 @@ OUT_OF_LINE void f64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_sum state = f64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16731,7 +16926,6 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16747,9 +16941,9 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -16763,23 +16957,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18536,6 +18715,35 @@ OUT_OF_LINE void u32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u32_sum state = u32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[CHUNK];
+    u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[16];
+    u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18543,7 +18751,6 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18559,9 +18766,9 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
       const uint32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint32_t* p = window + c;
@@ -18575,23 +18782,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[CHUNK];
-        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[16];
-        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19157,6 +19349,35 @@ OUT_OF_LINE void s32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s32_sum state = s32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[CHUNK];
+    s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[16];
+    s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19164,7 +19385,6 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19180,9 +19400,9 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
@@ -19196,23 +19416,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[CHUNK];
-        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[16];
-        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19780,6 +19985,35 @@ OUT_OF_LINE void s64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64_sum state = s64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19787,7 +20021,6 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19803,9 +20036,9 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
@@ -19819,23 +20052,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20926,6 +21144,35 @@ OUT_OF_LINE void s64half_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -20933,7 +21180,6 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -20949,9 +21195,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
@@ -20965,23 +21211,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21346,6 +21577,241 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__avx2_u4(
   }
 }
 
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_2s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 4);
+          vec high = s64half_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec result = s64half_sum_fold_pairs(low0, high0);
+        s64half_sum_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 4);
+        vec high = s64half_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      const vec result = s64half_sum_fold_pairs(low0, high0);
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_3s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s64half_sum_fold(before, s64half_sum_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 4);
+          vec high = s64half_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        s64half_sum_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 4);
+        vec high = s64half_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 4);
+          vec high = s64half_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        vec low1, high1;
+        {
+          vec low = s64half_sum_load(&state, p, 4);
+          vec high = s64half_sum_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 8;
+        const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
+        const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
+        s64half_sum_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 4);
+        vec high = s64half_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 4);
+        vec high = s64half_sum_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
+      const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
 // ---- f16nan_sum ---------------------------------------------------------------------------------
 
 struct f16nan_sum {
@@ -21572,6 +22038,35 @@ OUT_OF_LINE void f16nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21579,7 +22074,6 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21595,9 +22089,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -21611,23 +22105,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21780,6 +22259,44 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21787,7 +22304,6 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21820,33 +22336,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22260,6 +22751,35 @@ OUT_OF_LINE void bf16nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22267,7 +22787,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22283,9 +22802,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -22299,23 +22818,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22468,6 +22972,44 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22475,7 +23017,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22508,33 +23049,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22950,6 +23466,35 @@ OUT_OF_LINE void f32nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22957,7 +23502,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22973,9 +23517,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -22989,23 +23533,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23162,6 +23691,44 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23169,7 +23736,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23202,33 +23768,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23645,6 +24186,35 @@ OUT_OF_LINE void f64nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23652,7 +24222,6 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23668,9 +24237,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -23684,23 +24253,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

@@ -196,6 +196,35 @@ OUT_OF_LINE void u8_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u8_max state = u8_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    u8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
+    c = least(c, a.channels - 1024);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    u8_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+  }
+  return c;
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_spans__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -203,7 +232,6 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx512_u64(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 256;
   const ptrdiff_t block = wide ? 256 : 64, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -231,23 +259,8 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__avx512_u64(
         for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 63));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        u8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_max_store(&state, output, out + c + j * 64, acc[j], 64);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
-        c = least(c, a.channels - 1024);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        u8_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 64, acc[j], 64);
-
+      if (UNLIKELY(a.channels >= 512 && w->count > (a.channels >= 1024 ? 4 : 23))) {
+        c = u8_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2043,6 +2056,35 @@ OUT_OF_LINE void s8_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s8_max state = s8_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[CHUNK];
+    s8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
+    c = least(c, a.channels - 1024);
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[16];
+    s8_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+  }
+  return c;
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_spans__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2050,7 +2092,6 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx512_u64(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 256;
   const ptrdiff_t block = wide ? 256 : 64, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2078,23 +2119,8 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__avx512_u64(
         for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 63));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[CHUNK];
-        s8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_max_store(&state, output, out + c + j * 64, acc[j], 64);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
-        c = least(c, a.channels - 1024);
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[16];
-        s8_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 64, acc[j], 64);
-
+      if (UNLIKELY(a.channels >= 512 && w->count > (a.channels >= 1024 ? 4 : 23))) {
+        c = s8_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -3890,6 +3916,35 @@ OUT_OF_LINE void u16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u16_max state = u16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    u16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    u16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3897,7 +3952,6 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx512_u32(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3925,23 +3979,8 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        u16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        u16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = u16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6286,6 +6325,35 @@ OUT_OF_LINE void s16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s16_max state = s16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    s16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    s16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6293,7 +6361,6 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx512_u32(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6321,23 +6388,8 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        s16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        s16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = s16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8701,6 +8753,35 @@ OUT_OF_LINE void f16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16_max state = f16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8708,7 +8789,6 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8736,23 +8816,8 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = f16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11116,6 +11181,35 @@ OUT_OF_LINE void bf16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16_max state = bf16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11123,7 +11217,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11151,23 +11244,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = bf16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13512,6 +13590,35 @@ OUT_OF_LINE void f32_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_max state = f32_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13519,7 +13626,6 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13547,23 +13653,8 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -15906,6 +15997,35 @@ OUT_OF_LINE void f64_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_max state = f64_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -15913,7 +16033,6 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx512_u8(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -15941,23 +16060,8 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f64_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18301,6 +18405,35 @@ OUT_OF_LINE void f32_hastymax_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_hastymax_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_hastymax_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymax_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_hastymax_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_hastymax_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18308,7 +18441,6 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymax_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18336,23 +18468,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_hastymax_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymax_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_hastymax_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymax_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32_hastymax_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20697,6 +20814,35 @@ OUT_OF_LINE void x8_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct x8_max state = x8_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    x8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) x8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
+    c = least(c, a.channels - 1024);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    x8_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+
+  }
+  return c;
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_spans__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -20704,7 +20850,6 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx512_u64(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = x8_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 256;
   const ptrdiff_t block = wide ? 256 : 64, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -20732,23 +20877,8 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__avx512_u64(
         for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 63));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        x8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) x8_max_store(&state, output, out + c + j * 64, acc[j], 64);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
-        c = least(c, a.channels - 1024);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        x8_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 64, acc[j], 64);
-
+      if (UNLIKELY(a.channels >= 512 && w->count > (a.channels >= 1024 ? 4 : 23))) {
+        c = x8_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22546,6 +22676,35 @@ OUT_OF_LINE void x16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct x16_max state = x16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    x16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) x16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    x16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22553,7 +22712,6 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx512_u32(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = x16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22581,23 +22739,8 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        x16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) x16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        x16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = x16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -24966,6 +25109,35 @@ OUT_OF_LINE void k16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct k16_max state = k16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    k16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) k16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    k16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -24973,7 +25145,6 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx512_u32(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -25001,23 +25172,8 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        k16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) k16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        k16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = k16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -27386,6 +27542,35 @@ OUT_OF_LINE void k32_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct k32_max state = k32_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[CHUNK];
+    k32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) k32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[16];
+    k32_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -27393,7 +27578,6 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx512_u16(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k32_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -27421,23 +27605,8 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[CHUNK];
-        k32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) k32_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[16];
-        k32_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = k32_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -29804,6 +29973,35 @@ OUT_OF_LINE void k64_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct k64_max state = k64_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    k64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) k64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    k64_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) k64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -29811,7 +30009,6 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx512_u8(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k64_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -29839,23 +30036,8 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) k64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        k64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) k64_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        k64_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) k64_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = k64_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

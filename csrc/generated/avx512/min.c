@@ -196,6 +196,35 @@ OUT_OF_LINE void f32_min_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_min state = f32_min_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_min_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_min_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_min_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -203,7 +232,6 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -231,23 +259,8 @@ void simdpool_f32_minpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_min_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_min_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32_min_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2590,6 +2603,35 @@ OUT_OF_LINE void f64_min_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_min state = f64_min_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_min_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_min_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_min_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2597,7 +2639,6 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2625,23 +2666,8 @@ void simdpool_f64_minpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_min_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_min_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f64_min_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4985,6 +5011,35 @@ OUT_OF_LINE void f32_hastymin_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_hastymin_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymin_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_hastymin_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_hastymin_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4992,7 +5047,6 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5020,23 +5074,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_hastymin_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymin_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_hastymin_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymin_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32_hastymin_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

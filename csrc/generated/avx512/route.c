@@ -289,8 +289,7 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -329,8 +328,7 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -406,8 +404,7 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -578,8 +575,8 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -653,8 +650,8 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -768,8 +765,8 @@ OUT_OF_LINE void f16_route_zip3s2_edge(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -1124,8 +1121,7 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -1164,8 +1160,7 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -1241,8 +1236,7 @@ OUT_OF_LINE void bf16_route_zip2s2_edge(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -1413,8 +1407,8 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -1488,8 +1482,8 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -1603,8 +1597,8 @@ OUT_OF_LINE void bf16_route_zip3s2_edge(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -1959,8 +1953,7 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -1999,8 +1992,7 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -2076,8 +2068,7 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
         const mask32 takes11_00 = m_equal_where_32(has00, index00, cell11);
         vec sum11 = v_select_32(takes11_00, value00, v_zero());
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -2248,8 +2239,8 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -2323,8 +2314,8 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -2438,8 +2429,8 @@ OUT_OF_LINE void f32_route_zip3s2_edge(
         const mask32 takes11_11 = m_equal_where_32(has11, index11, cell11);
         sum11 = v_add_where_f32(takes11_11, sum11, value11);
         placed0 = v_add_where_32(takes11_11, placed0, v_splat_32(1));
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);

@@ -275,6 +275,35 @@ OUT_OF_LINE void u8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u8_sum state = u8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -282,7 +311,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -310,23 +338,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -485,6 +498,44 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx512_u32(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    double totals[CHUNK][32];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    double totals[16][32];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -492,7 +543,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -525,33 +575,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 31) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        double totals[CHUNK][32];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        double totals[16][32];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2567,6 +2592,35 @@ OUT_OF_LINE void s8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s8_sum state = s8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[CHUNK];
+    s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[16];
+    s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2574,7 +2628,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2602,23 +2655,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[CHUNK];
-        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[16];
-        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2777,6 +2815,44 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx512_u32(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+    double totals[CHUNK][32];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    double totals[16][32];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2784,7 +2860,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 128;
   const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2817,33 +2892,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 31) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
-        double totals[CHUNK][32];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-        c = least(c, a.channels - 512);
-        double totals[16][32];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4507,6 +4557,35 @@ OUT_OF_LINE void u16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u16_sum state = u16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4514,7 +4593,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4542,23 +4620,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4715,6 +4778,44 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4722,7 +4823,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4755,33 +4855,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6446,6 +6521,35 @@ OUT_OF_LINE void s16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s16_sum state = s16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6453,7 +6557,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6481,23 +6584,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6654,6 +6742,44 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6661,7 +6787,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6694,33 +6819,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8385,6 +8485,35 @@ OUT_OF_LINE void f16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16_sum state = f16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8392,7 +8521,6 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8420,23 +8548,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8593,6 +8706,44 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8600,7 +8751,6 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8633,33 +8783,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10276,8 +10401,7 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -10293,8 +10417,7 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -10336,8 +10459,7 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
         vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -10446,8 +10568,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -10473,8 +10595,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -10529,8 +10651,8 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -10651,7 +10773,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
   }
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
-  v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 32);
+  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 32);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -10841,6 +10963,35 @@ OUT_OF_LINE void bf16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10848,7 +10999,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10876,23 +11026,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11049,6 +11184,44 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11056,7 +11229,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11089,33 +11261,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -12732,8 +12879,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -12749,8 +12895,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -12792,8 +12937,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
         vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 32));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -12902,8 +13046,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -12929,8 +13073,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -12985,8 +13129,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -13295,6 +13439,35 @@ OUT_OF_LINE void f32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_sum state = f32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13302,7 +13475,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13330,23 +13502,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13509,6 +13666,44 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13516,7 +13711,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13549,33 +13743,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -15546,8 +15715,7 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -15563,8 +15731,7 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -15606,8 +15773,7 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 64));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -15716,8 +15882,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
@@ -15743,8 +15909,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
@@ -15799,8 +15965,8 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -16097,6 +16263,35 @@ OUT_OF_LINE void f64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_sum state = f64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16104,7 +16299,6 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16132,23 +16326,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -17968,6 +18147,35 @@ OUT_OF_LINE void u32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u32_sum state = u32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[CHUNK];
+    u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[16];
+    u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17975,7 +18183,6 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18003,23 +18210,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[CHUNK];
-        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[16];
-        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18623,6 +18815,35 @@ OUT_OF_LINE void s32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s32_sum state = s32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[CHUNK];
+    s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[16];
+    s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18630,7 +18851,6 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18658,23 +18878,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[CHUNK];
-        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[16];
-        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19280,6 +19485,35 @@ OUT_OF_LINE void s64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64_sum state = s64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19287,7 +19521,6 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19315,23 +19548,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20481,6 +20699,35 @@ OUT_OF_LINE void s64half_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -20488,7 +20735,6 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -20516,23 +20762,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20925,6 +21156,244 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__avx512_u8(
   }
 }
 
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  const vec evens = v_add_64(v_lane_numbers_64(), v_lane_numbers_64()), odds = v_add_64(evens, v_splat_64(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 8);
+          vec high = s64half_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        const vec result = s64half_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        s64half_sum_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 8);
+        vec high = s64half_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 16;
+      const vec result = s64half_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  const vec evens = v_add_64(v_lane_numbers_64(), v_lane_numbers_64()), odds = v_add_64(evens, v_splat_64(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s64half_sum_fold(before, s64half_sum_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 8);
+          vec high = s64half_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        const vec odd = v_permute_64(low0, high0, odds);
+        const vec result = s64half_sum_fold(s64half_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
+        before = odd;
+        s64half_sum_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 8);
+        vec high = s64half_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_permute_64(low0, high0, odds);
+      const vec result = s64half_sum_fold(s64half_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
+      before = odd;
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_4s4__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  const vec evens = v_add_64(v_lane_numbers_64(), v_lane_numbers_64()), odds = v_add_64(evens, v_splat_64(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 8);
+          vec high = s64half_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        vec low1, high1;
+        {
+          vec low = s64half_sum_load(&state, p, 8);
+          vec high = s64half_sum_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 16;
+        const vec pairs0 = s64half_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        const vec pairs1 = s64half_sum_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
+        const vec result = s64half_sum_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+        s64half_sum_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 8);
+        vec high = s64half_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 8);
+        vec high = s64half_sum_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 8));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = s64half_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+      const vec pairs1 = s64half_sum_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
+      const vec result = s64half_sum_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
 // ---- f16nan_sum ---------------------------------------------------------------------------------
 
 struct f16nan_sum {
@@ -21163,6 +21632,35 @@ OUT_OF_LINE void f16nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21170,7 +21668,6 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21198,23 +21695,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21371,6 +21853,44 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21378,7 +21898,6 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21411,33 +21930,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21882,6 +22376,35 @@ OUT_OF_LINE void bf16nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21889,7 +22412,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21917,23 +22439,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22090,6 +22597,44 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22097,7 +22642,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22130,33 +22674,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22603,6 +23122,35 @@ OUT_OF_LINE void f32nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22610,7 +23158,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22638,23 +23185,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22817,6 +23349,44 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx512_u16(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    double totals[CHUNK][16];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    double totals[16][16];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22824,7 +23394,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22857,33 +23426,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 15) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        double totals[CHUNK][16];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        double totals[16][16];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23333,6 +23877,35 @@ OUT_OF_LINE void f64nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23340,7 +23913,6 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23368,23 +23940,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

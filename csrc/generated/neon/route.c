@@ -468,8 +468,7 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         vec sum11 = v_and(takes11_00, value00);
         taken = v_held(v_sub_32(taken, takes11_00));
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) f16_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -511,8 +510,7 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         vec sum11 = v_and(takes11_00, value00);
         taken = v_held(v_sub_32(taken, takes11_00));
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           f16_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -591,8 +589,7 @@ OUT_OF_LINE void f16_route_zip2s2_edge(
         vec sum11 = v_and(takes11_00, value00);
         taken = v_held(v_sub_32(taken, takes11_00));
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -1126,8 +1123,7 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         vec sum11 = v_and(takes11_00, value00);
         taken = v_held(v_sub_32(taken, takes11_00));
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) f32_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -1169,8 +1165,7 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         vec sum11 = v_and(takes11_00, value00);
         taken = v_held(v_sub_32(taken, takes11_00));
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           f32_route_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -1249,8 +1244,7 @@ OUT_OF_LINE void f32_route_zip2s2_edge(
         vec sum11 = v_and(takes11_00, value00);
         taken = v_held(v_sub_32(taken, takes11_00));
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);

@@ -274,6 +274,35 @@ OUT_OF_LINE void u8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u8_sum state = u8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -281,7 +310,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -297,9 +325,9 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
@@ -313,23 +341,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -484,6 +497,44 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__neon_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -491,7 +542,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -524,33 +574,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2559,6 +2584,35 @@ OUT_OF_LINE void s8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s8_sum state = s8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[CHUNK];
+    s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[16];
+    s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2566,7 +2620,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2582,9 +2635,9 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
@@ -2598,23 +2651,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[CHUNK];
-        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[16];
-        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2769,6 +2807,44 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__neon_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2776,7 +2852,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2809,33 +2884,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4487,6 +4537,35 @@ OUT_OF_LINE void u16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u16_sum state = u16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4494,7 +4573,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4510,9 +4588,9 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -4526,23 +4604,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4691,6 +4754,44 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4698,7 +4799,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4731,33 +4831,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6463,6 +6538,35 @@ OUT_OF_LINE void s16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s16_sum state = s16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6470,7 +6574,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6486,9 +6589,9 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
@@ -6502,23 +6605,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6667,6 +6755,44 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6674,7 +6800,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6707,33 +6832,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8446,6 +8546,35 @@ OUT_OF_LINE void f16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16_sum state = f16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8453,7 +8582,6 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8469,9 +8597,9 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -8485,23 +8613,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8650,6 +8763,44 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8657,7 +8808,6 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8690,33 +8840,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10491,8 +10616,7 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -10508,8 +10632,7 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 8));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -10551,8 +10674,7 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
         vec value00 = f16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -10662,8 +10784,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -10689,8 +10811,8 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           f16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -10745,8 +10867,8 @@ OUT_OF_LINE void f16_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -10864,7 +10986,7 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 4), bf16_sum_load(state, b, 4));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 4, 4), bf16_sum_load(state, b + 4, 4));
-  return v_f32_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -10874,7 +10996,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
   }
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
-  v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 8);
+  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 8);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -11052,6 +11174,35 @@ OUT_OF_LINE void bf16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11059,7 +11210,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11075,9 +11225,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -11091,23 +11241,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11256,6 +11391,44 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11263,7 +11436,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11296,33 +11468,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13097,8 +13244,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -13114,8 +13260,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 8));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -13157,8 +13302,7 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
         vec value00 = bf16_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 8));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -13268,8 +13412,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -13295,8 +13439,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           bf16_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -13351,8 +13495,8 @@ OUT_OF_LINE void bf16_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -13647,6 +13791,35 @@ OUT_OF_LINE void f32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_sum state = f32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13654,7 +13827,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13670,9 +13842,9 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -13686,23 +13858,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13851,6 +14008,44 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -13858,7 +14053,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -13891,33 +14085,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -16015,8 +16184,7 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -16032,8 +16200,7 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -16075,8 +16242,7 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         vec value00 = f32_sum_decode(&state, v_load_within(input + at00, input_begin, input_end, 16));
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
-        const vec even0 = sum00, odd0 = sum01;
-        const vec even1 = sum10, odd1 = sum11;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -16186,8 +16352,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
@@ -16213,8 +16379,8 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
           f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
@@ -16269,8 +16435,8 @@ OUT_OF_LINE void f32_sum_zip3s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
         const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
-        const vec even0 = side > 0 ? sum00 : sum01, odd0 = side > 0 ? sum01 : sum00;
-        const vec even1 = side > 0 ? sum10 : sum11, odd1 = side > 0 ? sum11 : sum10;
+        vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         if (x == last) {
           if (rows->has_cell[1]) {
             f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
@@ -16553,6 +16719,35 @@ OUT_OF_LINE void f64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_sum state = f64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16560,7 +16755,6 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -16576,9 +16770,9 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -16592,23 +16786,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18339,6 +18518,35 @@ OUT_OF_LINE void u32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u32_sum state = u32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[CHUNK];
+    u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[16];
+    u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18346,7 +18554,6 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18362,9 +18569,9 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
       const uint32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const uint32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const uint32_t* p = window + c;
@@ -18378,23 +18585,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[CHUNK];
-        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[16];
-        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18916,6 +19108,35 @@ OUT_OF_LINE void s32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s32_sum state = s32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[CHUNK];
+    s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[16];
+    s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18923,7 +19144,6 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -18939,9 +19159,9 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
@@ -18955,23 +19175,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[CHUNK];
-        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[16];
-        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19493,6 +19698,35 @@ OUT_OF_LINE void s64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64_sum state = s64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19500,7 +19734,6 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -19516,9 +19749,9 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
@@ -19532,23 +19765,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20611,6 +20829,35 @@ OUT_OF_LINE void s64half_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -20618,7 +20865,6 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -20634,9 +20880,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
@@ -20650,23 +20896,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20977,6 +21208,269 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__neon_u2(
   }
 }
 
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = s64half_sum_decode(&state, taps[0]);
+        const vec v1 = s64half_sum_decode(&state, taps[1]);
+        s64half_sum_store(&state, output, out + x, s64half_sum_fold(v0, v1), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec result = s64half_sum_fold_pairs(low0, high0);
+        s64half_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = s64half_sum_fold_pairs(low0, high0);
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s64half_sum_fold(before, s64half_sum_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = s64half_sum_decode(&state, taps[0]);
+        const vec v1 = s64half_sum_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_64(before, v1);
+        before = v1;
+        s64half_sum_store(&state, output, out + x, s64half_sum_fold(v0, s64half_sum_fold(v1, v2)), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        s64half_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_4s4__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 2, 2));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 4, 2));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 6, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 8) {
+        vec taps[4];
+        v_load_unzipped_64(p, taps, 4);
+        const vec v0 = s64half_sum_decode(&state, taps[0]);
+        const vec v1 = s64half_sum_decode(&state, taps[1]);
+        const vec v2 = s64half_sum_decode(&state, taps[2]);
+        const vec v3 = s64half_sum_decode(&state, taps[3]);
+        s64half_sum_store(&state, output, out + x, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        vec low1, high1;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 4;
+        const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
+        const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
+        s64half_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 4;
+      const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
+      const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
 // ---- f16nan_sum ---------------------------------------------------------------------------------
 
 struct f16nan_sum {
@@ -21203,6 +21697,35 @@ OUT_OF_LINE void f16nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21210,7 +21733,6 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21226,9 +21748,9 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -21242,23 +21764,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21407,6 +21914,44 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21414,7 +21959,6 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21447,33 +21991,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21886,6 +22405,35 @@ OUT_OF_LINE void bf16nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21893,7 +22441,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -21909,9 +22456,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -21925,23 +22472,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22090,6 +22622,44 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22097,7 +22667,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22130,33 +22699,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22569,6 +23113,35 @@ OUT_OF_LINE void f32nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22576,7 +23149,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22592,9 +23164,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -22608,23 +23180,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22773,6 +23330,44 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__neon_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22780,7 +23375,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -22813,33 +23407,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23245,6 +23814,35 @@ OUT_OF_LINE void f64nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23252,7 +23850,6 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -23268,9 +23865,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -23284,23 +23881,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

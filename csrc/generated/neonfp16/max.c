@@ -182,6 +182,35 @@ OUT_OF_LINE void f16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16_max state = f16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -189,7 +218,6 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -205,9 +233,9 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -221,23 +249,8 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

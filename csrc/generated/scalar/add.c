@@ -93,7 +93,7 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
@@ -201,7 +201,7 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
@@ -311,7 +311,7 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;
@@ -419,7 +419,7 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;

@@ -106,7 +106,7 @@ void simdpool_u16_claim_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
@@ -227,7 +227,7 @@ void simdpool_u16_claim_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;

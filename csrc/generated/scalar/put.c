@@ -93,7 +93,7 @@ void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint8_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
@@ -201,7 +201,7 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint8_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
@@ -311,7 +311,7 @@ void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
@@ -419,7 +419,7 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
@@ -529,7 +529,7 @@ void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint32_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint32_t* const input = (const uint32_t*) io->input + plane * a.planes.input;
@@ -637,7 +637,7 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint32_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint32_t* const input = (const uint32_t*) io->input + plane * a.planes.input;
@@ -747,7 +747,7 @@ void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint64_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint64_t* const input = (const uint64_t*) io->input + plane * a.planes.input;
@@ -855,7 +855,7 @@ void simdpool_u64_put_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 127 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint64_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint64_t* const input = (const uint64_t*) io->input + plane * a.planes.input;

@@ -1241,7 +1241,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
   }
   v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
-  v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 2);
+  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 2);
 }
 
 // Adds each lane to a total that cannot overflow or stall.

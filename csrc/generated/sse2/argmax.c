@@ -13,12 +13,12 @@ struct u8_argmax {
 
 INLINE struct u8_argmax u8_argmax_prepare(const struct simdpool_params* params) {
   return (struct u8_argmax) {
-      .flip = v_splat_8(params->flip),
+      .flip = v_s16_to_s32(v_u8_to_s16(v_splat_8(params->flip))),
       .identity = v_splat_32(0x80000000),
       .ignores_nan = params->mask != 0};
 }
 
-INLINE vec u8_argmax_decode(const struct u8_argmax* state, vec v) { return v_s16_to_s32(v_u8_to_s16(v_xor(v, state->flip))); }
+INLINE vec u8_argmax_decode(const struct u8_argmax* state, vec v) { return v_xor(v_s16_to_s32(v_u8_to_s16(v)), state->flip); }
 
 // Loads `count` elements, or a whole vector of 4 if that is fewer.
 INLINE vec u8_argmax_load(const struct u8_argmax* state, const uint8_t* p, ptrdiff_t count) {
@@ -65,7 +65,8 @@ INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t
 
 INLINE void u8_argmax_store(
     const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v_store((uint8_t*) output + offset, v_xor(v_narrow_16(v_narrow_32(v)), state->flip), count * 1, 4);
+  v = v_xor(v, state->flip);
+  v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
   u8_argmax_store_index(index_bytes, indices, offset, index, count);
 }
 
@@ -391,12 +392,12 @@ struct u16_argmax {
 
 INLINE struct u16_argmax u16_argmax_prepare(const struct simdpool_params* params) {
   return (struct u16_argmax) {
-      .flip = v_splat_16(params->flip),
+      .flip = v_u16_to_s32(v_splat_16(params->flip)),
       .identity = v_splat_32(0x80000000),
       .ignores_nan = params->mask != 0};
 }
 
-INLINE vec u16_argmax_decode(const struct u16_argmax* state, vec v) { return v_u16_to_s32(v_xor(v, state->flip)); }
+INLINE vec u16_argmax_decode(const struct u16_argmax* state, vec v) { return v_xor(v_u16_to_s32(v), state->flip); }
 
 // Loads `count` elements, or a whole vector of 4 if that is fewer.
 INLINE vec u16_argmax_load(const struct u16_argmax* state, const uint16_t* p, ptrdiff_t count) {
@@ -443,7 +444,8 @@ INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
 
 INLINE void u16_argmax_store(
     const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_narrow_32(v), state->flip), count * 2, 8);
+  v = v_xor(v, state->flip);
+  v_store((uint16_t*) output + offset, v_narrow_32(v), count * 2, 8);
   u16_argmax_store_index(index_bytes, indices, offset, index, count);
 }
 
@@ -821,7 +823,8 @@ INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
 
 INLINE void s32_argmax_store(
     const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v_store((int32_t*) output + offset, v_xor(v, state->flip), count * 4, 16);
+  v = v_xor(v, state->flip);
+  v_store((int32_t*) output + offset, v, count * 4, 16);
   s32_argmax_store_index(index_bytes, indices, offset, index, count);
 }
 
@@ -1147,12 +1150,12 @@ struct bf16_argmax {
 
 INLINE struct bf16_argmax bf16_argmax_prepare(const struct simdpool_params* params) {
   return (struct bf16_argmax) {
-      .flip = v_splat_16(params->flip),
+      .flip = v_bf16_to_f32(v_splat_16(params->flip)),
       .identity = v_splat_32(params->mask | 0xff800000),
       .ignores_nan = params->mask != 0};
 }
 
-INLINE vec bf16_argmax_decode(const struct bf16_argmax* state, vec v) { return v_bf16_to_f32(v_xor(v, state->flip)); }
+INLINE vec bf16_argmax_decode(const struct bf16_argmax* state, vec v) { return v_xor(v_bf16_to_f32(v), state->flip); }
 
 // Loads `count` elements, or a whole vector of 4 if that is fewer.
 INLINE vec bf16_argmax_load(const struct bf16_argmax* state, const uint16_t* p, ptrdiff_t count) {
@@ -1199,7 +1202,8 @@ INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff
 
 INLINE void bf16_argmax_store(
     const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v_store((uint16_t*) output + offset, v_xor(v_f32_to_bf16(v), state->flip), count * 2, 8);
+  v = v_xor(v, state->flip);
+  v_store((uint16_t*) output + offset, v_cut_to_bf16(v), count * 2, 8);
   bf16_argmax_store_index(index_bytes, indices, offset, index, count);
 }
 
@@ -1577,7 +1581,8 @@ INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_
 
 INLINE void f32_argmax_store(
     const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
+  v = v_xor(v, state->flip);
+  v_store((float*) output + offset, v, count * 4, 16);
   f32_argmax_store_index(index_bytes, indices, offset, index, count);
 }
 
@@ -1956,7 +1961,8 @@ INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptr
 
 INLINE void f32_hastyargmax_store(
     const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v_store((float*) output + offset, v_xor(v, state->flip), count * 4, 16);
+  v = v_xor(v, state->flip);
+  v_store((float*) output + offset, v, count * 4, 16);
   f32_hastyargmax_store_index(index_bytes, indices, offset, index, count);
 }
 

@@ -182,6 +182,35 @@ OUT_OF_LINE void u8_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u8_max state = u8_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    u8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    u8_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -189,7 +218,6 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -205,9 +233,9 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+      if (UNLIKELY(a.channels < 16) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 16 ||
           (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
@@ -221,23 +249,8 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__sse2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) u8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        u8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        u8_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u8_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = u8_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -960,6 +973,35 @@ OUT_OF_LINE void s8_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s8_max state = s8_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[CHUNK];
+    s8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[16];
+    s8_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -967,7 +1009,6 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -983,9 +1024,9 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+      if (UNLIKELY(a.channels < 16) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 16 ||
           (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
@@ -999,23 +1040,8 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__sse2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) s8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[CHUNK];
-        s8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[16];
-        s8_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s8_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = s8_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -1738,6 +1764,35 @@ OUT_OF_LINE void u16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u16_max state = u16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    u16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    u16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1745,7 +1800,6 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1761,9 +1815,9 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -1777,23 +1831,8 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) u16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        u16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        u16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2515,6 +2554,35 @@ OUT_OF_LINE void s16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s16_max state = s16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    s16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    s16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2522,7 +2590,6 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2538,9 +2605,9 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
@@ -2554,23 +2621,8 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) s16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        s16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        s16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -3311,6 +3363,35 @@ OUT_OF_LINE void f16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f16_max state = f16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    f16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3318,7 +3399,6 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = f16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3334,9 +3414,9 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -3350,23 +3430,8 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        f16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = f16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4107,6 +4172,35 @@ OUT_OF_LINE void bf16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16_max state = bf16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4114,7 +4208,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4130,9 +4223,9 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -4146,23 +4239,8 @@ void simdpool_bf16_maxpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = bf16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4884,6 +4962,35 @@ OUT_OF_LINE void f32_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_max state = f32_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4891,7 +4998,6 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4907,9 +5013,9 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -4923,23 +5029,8 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_max_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_max_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -5657,6 +5748,35 @@ OUT_OF_LINE void f64_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_max state = f64_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_max_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5664,7 +5784,6 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5680,9 +5799,9 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -5696,23 +5815,8 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_max_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_max_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = f64_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6387,6 +6491,35 @@ OUT_OF_LINE void f32_hastymax_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_hastymax_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_hastymax_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymax_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_hastymax_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_hastymax_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6394,7 +6527,6 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymax_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6410,9 +6542,9 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -6426,23 +6558,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32_hastymax_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_hastymax_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymax_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_hastymax_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymax_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_hastymax_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7162,6 +7279,35 @@ OUT_OF_LINE void x8_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct x8_max state = x8_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    x8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) x8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
+    c = least(c, a.channels - 256);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    x8_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+
+  }
+  return c;
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7169,7 +7315,6 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = x8_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 64;
   const ptrdiff_t block = wide ? 64 : 16, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7185,9 +7330,9 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 16 && ((later + 1) * a.channels < 16 ||
+      if (UNLIKELY(a.channels < 16) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 16 ||
           (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 16)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
@@ -7201,23 +7346,8 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__sse2_u16(
         for (ptrdiff_t j = 0; j < 4; j++) x8_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 15));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        x8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) x8_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
-        c = least(c, a.channels - 256);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        x8_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) x8_max_store(&state, output, out + c + j * 16, acc[j], 16);
-
+      if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
+        c = x8_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7941,6 +8071,35 @@ OUT_OF_LINE void x16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct x16_max state = x16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    x16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) x16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    x16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7948,7 +8107,6 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = x16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7964,9 +8122,9 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
@@ -7980,23 +8138,8 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        x16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) x16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        x16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) x16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = x16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8742,6 +8885,35 @@ OUT_OF_LINE void k16_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct k16_max state = k16_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    k16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) k16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    k16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8749,7 +8921,6 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k16_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8765,9 +8936,9 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
@@ -8781,23 +8952,8 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) k16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        k16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) k16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        k16_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) k16_max_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = k16_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9543,6 +9699,35 @@ OUT_OF_LINE void k32_max_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct k32_max state = k32_max_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[CHUNK];
+    k32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) k32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[16];
+    k32_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9550,7 +9735,6 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = k32_max_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9566,9 +9750,9 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
@@ -9582,23 +9766,8 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) k32_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[CHUNK];
-        k32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) k32_max_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[16];
-        k32_max_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) k32_max_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = k32_max_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

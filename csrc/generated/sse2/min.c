@@ -182,6 +182,35 @@ OUT_OF_LINE void f32_min_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_min state = f32_min_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_min_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_min_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_min_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -189,7 +218,6 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_min_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -205,9 +233,9 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -221,23 +249,8 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_min_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_min_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_min_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_min_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -955,6 +968,35 @@ OUT_OF_LINE void f64_min_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_min state = f64_min_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_min_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_min_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_min_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -962,7 +1004,6 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_min_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -978,9 +1019,9 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -994,23 +1035,8 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) f64_min_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_min_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_min_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_min_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = f64_min_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -1685,6 +1711,35 @@ OUT_OF_LINE void f32_hastymin_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_hastymin_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymin_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_hastymin_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_hastymin_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1692,7 +1747,6 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_hastymin_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1708,9 +1762,9 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -1724,23 +1778,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32_hastymin_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_hastymin_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymin_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_hastymin_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_hastymin_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_hastymin_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

@@ -260,6 +260,35 @@ OUT_OF_LINE void u8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u8_sum state = u8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[CHUNK];
+    u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const uint8_t* p = window + c;
+    vec acc[16];
+    u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -267,7 +296,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -283,9 +311,9 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
       const uint8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const uint8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const uint8_t* p = window + c;
@@ -299,23 +327,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) u8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[CHUNK];
-        u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const uint8_t* p = window + c;
-        vec acc[16];
-        u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -468,6 +481,44 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__sse2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -475,7 +526,6 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const uint8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -508,33 +558,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -1304,6 +1329,35 @@ OUT_OF_LINE void s8_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s8_sum state = s8_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[CHUNK];
+    s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int8_t* p = window + c;
+    vec acc[16];
+    s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1311,7 +1365,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1327,9 +1380,9 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
       const int8_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 8 && ((later + 1) * a.channels < 8 ||
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
           (const int8_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
         const ptrdiff_t taps = w->count;
         const int8_t* p = window + c;
@@ -1343,23 +1396,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) s8_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[CHUNK];
-        s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        const ptrdiff_t taps = w->count;
-        const int8_t* p = window + c;
-        vec acc[16];
-        s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -1512,6 +1550,44 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__sse2_u8(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int8_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+    double totals[CHUNK][8];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    double totals[16][8];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int8_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1519,7 +1595,6 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   const int8_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s8_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 32;
   const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -1552,33 +1627,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 7) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
-        double totals[CHUNK][8];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
-        c = least(c, a.channels - 128);
-        double totals[16][8];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int8_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s8_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s8_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2326,6 +2376,35 @@ OUT_OF_LINE void u16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u16_sum state = u16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2333,7 +2412,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2349,9 +2427,9 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -2365,23 +2443,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) u16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2530,6 +2593,44 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__sse2_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2537,7 +2638,6 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -2570,33 +2670,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          u16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) u16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -3342,6 +3417,35 @@ OUT_OF_LINE void s16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s16_sum state = s16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3349,7 +3453,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3365,9 +3468,9 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
       const int16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const int16_t* p = window + c;
@@ -3381,23 +3484,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) s16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[CHUNK];
-        s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const int16_t* p = window + c;
-        vec acc[16];
-        s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -3546,6 +3634,44 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__sse2_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const int16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3553,7 +3679,6 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const int16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -3586,33 +3711,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const int16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          s16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) s16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4177,7 +4277,7 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 4), bf16_sum_load(state, b, 4));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 4, 4), bf16_sum_load(state, b + 4, 4));
-  return v_f32_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -4187,7 +4287,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
   }
   v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
   if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
-  v_store((uint16_t*) output + offset, v_f32_to_bf16(v), count * 2, 8);
+  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 8);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -4365,6 +4465,35 @@ OUT_OF_LINE void bf16_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4372,7 +4501,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4388,9 +4516,9 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -4404,23 +4532,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) bf16_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4569,6 +4682,44 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__sse2_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4576,7 +4727,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -4609,33 +4759,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -5365,6 +5490,35 @@ OUT_OF_LINE void f32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32_sum state = f32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5372,7 +5526,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5388,9 +5541,9 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -5404,23 +5557,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -5569,6 +5707,44 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__sse2_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5576,7 +5752,6 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -5609,33 +5784,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6353,6 +6503,35 @@ OUT_OF_LINE void f64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64_sum state = f64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6360,7 +6539,6 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -6376,9 +6554,9 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -6392,23 +6570,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) f64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7164,6 +7327,35 @@ OUT_OF_LINE void u32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct u32_sum state = u32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[CHUNK];
+    u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const uint32_t* p = window + c;
+    vec acc[16];
+    u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7171,7 +7363,6 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
   const uint32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = u32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7187,9 +7378,9 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
       const uint32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const uint32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const uint32_t* p = window + c;
@@ -7203,23 +7394,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) u32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[CHUNK];
-        u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const uint32_t* p = window + c;
-        vec acc[16];
-        u32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7664,6 +7840,35 @@ OUT_OF_LINE void s32_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int32_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s32_sum state = s32_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[CHUNK];
+    s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const int32_t* p = window + c;
+    vec acc[16];
+    s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7671,7 +7876,6 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
   const int32_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s32_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -7687,9 +7891,9 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
       const int32_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const int32_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int32_t* p = window + c;
@@ -7703,23 +7907,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) s32_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[CHUNK];
-        s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const int32_t* p = window + c;
-        vec acc[16];
-        s32_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8164,6 +8353,35 @@ OUT_OF_LINE void s64_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64_sum state = s64_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8171,7 +8389,6 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -8187,9 +8404,9 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
@@ -8203,23 +8420,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) s64_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9177,6 +9379,35 @@ OUT_OF_LINE void s64half_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int64_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[CHUNK];
+    s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const int64_t* p = window + c;
+    vec acc[16];
+    s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9184,7 +9415,6 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
   const int64_t* const input = io->input;
   void* const output = io->output;
   const vec identity = s64half_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9200,9 +9430,9 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
       const int64_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const int64_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const int64_t* p = window + c;
@@ -9216,23 +9446,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) s64half_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[CHUNK];
-        s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const int64_t* p = window + c;
-        vec acc[16];
-        s64half_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9466,6 +9681,241 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__sse2_u2(
   }
 }
 
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec result = s64half_sum_fold_pairs(low0, high0);
+        s64half_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = s64half_sum_fold_pairs(low0, high0);
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = s64half_sum_fold(before, s64half_sum_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        s64half_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s64half_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s64half_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 2, 2));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 4, 2));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 6, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        vec low1, high1;
+        {
+          vec low = s64half_sum_load(&state, p, 2);
+          vec high = s64half_sum_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 4;
+        const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
+        const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
+        const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
+        s64half_sum_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = s64half_sum_load(&state, p, 2);
+        vec high = s64half_sum_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 2));
+          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 4;
+      const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
+      const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
+      const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
+      s64half_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
 // ---- bf16nan_sum --------------------------------------------------------------------------------
 
 struct bf16nan_sum {
@@ -9692,6 +10142,35 @@ OUT_OF_LINE void bf16nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[CHUNK];
+    bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const uint16_t* p = window + c;
+    vec acc[16];
+    bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9699,7 +10178,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9715,9 +10193,9 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
       const uint16_t* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const uint16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const uint16_t* p = window + c;
@@ -9731,23 +10209,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) bf16nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[CHUNK];
-        bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[16];
-        bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9896,6 +10359,44 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__sse2_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const uint16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const uint16_t* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9903,7 +10404,6 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   const vec identity = bf16nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -9936,33 +10436,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const uint16_t* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          bf16nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) bf16nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10375,6 +10850,35 @@ OUT_OF_LINE void f32nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[CHUNK];
+    f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    const ptrdiff_t taps = w->count;
+    const float* p = window + c;
+    vec acc[16];
+    f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10382,7 +10886,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10398,9 +10901,9 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
       const float* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 4 && ((later + 1) * a.channels < 4 ||
+      if (UNLIKELY(a.channels < 4) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 4 ||
           (const float*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 4)) {
         const ptrdiff_t taps = w->count;
         const float* p = window + c;
@@ -10414,23 +10917,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) f32nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 3));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[CHUNK];
-        f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        const ptrdiff_t taps = w->count;
-        const float* p = window + c;
-        vec acc[16];
-        f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10579,6 +11067,44 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__sse2_u4(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const float* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+    double totals[CHUNK][4];
+    memset(totals, 0, vectors * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 128) {
+      const ptrdiff_t taps = least(w->count - done, 128);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[CHUNK];
+      f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+      for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
+    c = least(c, a.channels - 64);
+    double totals[16][4];
+    memset(totals, 0, 16 * sizeof *totals);
+    for (ptrdiff_t done = 0; done < w->count; done += 32) {
+      const ptrdiff_t taps = least(w->count - done, 32);
+      const float* p = window + done * a.tap_stride + c;
+      vec acc[16];
+      f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+      for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
+    }
+    for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+
+  }
+  return c;
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10586,7 +11112,6 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   const vec identity = f32nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 16;
   const ptrdiff_t block = wide ? 16 : 4, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -10619,33 +11144,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
         for (ptrdiff_t j = 0; j < 4; j++) memcpy((double*) output + out + c + outs[j], totals[j], least(a.channels, 3) * sizeof(double));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
-        double totals[CHUNK][4];
-        memset(totals, 0, vectors * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 128) {
-          const ptrdiff_t taps = least(w->count - done, 128);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[CHUNK];
-          f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-          for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
-        c = least(c, a.channels - 64);
-        double totals[16][4];
-        memset(totals, 0, 16 * sizeof *totals);
-        for (ptrdiff_t done = 0; done < w->count; done += 32) {
-          const ptrdiff_t taps = least(w->count - done, 32);
-          const float* p = window + done * a.tap_stride + c;
-          vec acc[16];
-          f32nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-          for (ptrdiff_t j = 0; j < 16; j++) f32nan_sum_flush(totals[j], acc[j]);
-        }
-        for (ptrdiff_t j = 0; j < 16; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
-
+      if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11051,6 +11551,35 @@ OUT_OF_LINE void f64nan_sum_streams(
   }
 }
 
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const double* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[CHUNK];
+    f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
+    for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
+    c = least(c, a.channels - 32);
+    const ptrdiff_t taps = w->count;
+    const double* p = window + c;
+    vec acc[16];
+    f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+
+  }
+  return c;
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11058,7 +11587,6 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   const vec identity = f64nan_sum_identity(&state);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
   const bool wide = a.channels >= 8;
   const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
   for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
@@ -11074,9 +11602,9 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
       const double* const window = input + y * a.rows.input + w->first;
       ptrdiff_t c = 0;
       // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
-      const ptrdiff_t later = a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 4 :
-                              a.output_stride == a.channels ? a.windows + a.window_count - 1 - w : 0;
-      if (a.channels < 2 && ((later + 1) * a.channels < 2 ||
+      if (UNLIKELY(a.channels < 2) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 2 ||
           (const double*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 2)) {
         const ptrdiff_t taps = w->count;
         const double* p = window + c;
@@ -11090,23 +11618,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
         for (ptrdiff_t j = 0; j < 4; j++) f64nan_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 1));
         continue;
       }
-      for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[CHUNK];
-        f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
-      }
-      // A last block that overlaps the one before is worth it for most of sixteen vectors.
-      for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
-        c = least(c, a.channels - 32);
-        const ptrdiff_t taps = w->count;
-        const double* p = window + c;
-        vec acc[16];
-        f64nan_sum_sixteen(p, a.tap_stride, taps, acc, params);
-        for (ptrdiff_t j = 0; j < 16; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
-
+      if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

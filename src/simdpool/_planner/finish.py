@@ -44,9 +44,10 @@ def finish(
         scale = 0
         varying = max(axis for axis, n in enumerate(divisors.shape) if n > 1)
         per_channel = math.prod(shape[varying + 1 :]) < _SHORT_RUN
-        table_shape = (
-            (*divisors.shape[: varying + 1], *shape[varying + 1 :]) if per_channel else divisors.shape
-        )
+        table_shape = list(divisors.shape)
+        for axis in reversed(range(len(shape) * per_channel)):
+            if axis > varying or math.prod(shape[axis + 1 :]) < 4 * _SHORT_RUN:
+                table_shape[axis] = shape[axis]
         scales = np.empty(table_shape, lane)
         scales[...] = np.maximum(divisors, int(not add_counts))
         table = program.table("char", scales)

@@ -18,7 +18,7 @@ from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratc
 from .program import NeedsScratchError, Plan, Program
 from .single_pass import may_take_one_pass
 from .strategies import reduce
-from .tiles import TILE_BYTES, regions, simplified, streaming_shape, tile_shape
+from .tiles import TILE_BYTES, borders_are_cheap, regions, simplified, streaming_shape, tile_shape
 from .values import add_values
 
 _cached = functools.lru_cache(maxsize=256)
@@ -43,7 +43,8 @@ def pooling(
     reduction, dtype, output_dtype = problem.reduction, problem.reduction.dtype, problem.output_dtype
     weights = problem.index_weights(relative) if index_bytes else [0] * len(order)
     axes = simplified(
-        [Axis(problem.windows[a], input_strides[a], output_strides[a], weights[a]) for a in order]
+        [Axis(problem.windows[a], input_strides[a], output_strides[a], weights[a]) for a in order],
+        settings.isa,
     )
     inputs, outputs = _span(problem.shape, input_strides), _span(problem.output_shape, output_strides)
     itemsizes = (dtype.itemsize, 1, output_dtype.itemsize, index_bytes or 1)
@@ -58,9 +59,16 @@ def pooling(
         indices = View(EXTRA_OUTPUT, target.strides, "", index_bytes)
         axes = [axis._replace(weight=0) for axis in axes] if relative else axes
 
+    windows = [axis.windows for axis in axes]
+    # A kernel can divide as it stores only if all its windows have one divisor.
+    counts_cells = reduction.name == "mean" and not (
+        reduction.divisor or reduction.count_include_pad or reduction.ignore_nan
+    )
+    parts_borders = counts_cells and borders_are_cheap(windows)
+
     def plan(tile: Sequence[int], streams: bool) -> Plan:
         program = Program(settings, sizes, itemsizes, streams)
-        for region in regions(axes, tile):
+        for region in regions(axes, tile, parts_borders):
             if index_bytes:
                 add_indices(program, reduction, numbering, source, region.windows, target, indices)
             else:
@@ -69,7 +77,6 @@ def pooling(
             program.close_region(region.source, region.target, first_index, region.loops)
         return program.finish()
 
-    windows = [axis.windows for axis in axes]
     scratch_itemsize = dtype.itemsize if reduction.selects else max(dtype.itemsize, 4)
     cached = tile_shape(windows, scratch_itemsize, settings.tile_bytes)
     may_stream = not settings.tile_bytes and may_take_one_pass(windows)
@@ -85,7 +92,7 @@ def dividing(settings: Settings, problem: Problem, order: tuple[int, ...]) -> Pl
     dtype, strides = problem.reduction.dtype, dense_strides_in(order, problem.output_shape)
     wide, size = gradient_dtype(dtype), math.prod(problem.output_shape)
     program = Program(settings, (size, 0, size, 0), (dtype.itemsize, 1, wide.itemsize, 1))
-    axes = simplified([Axis(problem.windows[a], 0, strides[a]) for a in order])
+    axes = simplified([Axis(problem.windows[a], 0, strides[a]) for a in order], settings.isa)
     source = View(INPUT, [axis.output_stride for axis in axes], KINDS[dtype], dtype.itemsize)
     target = View(OUTPUT, source.strides, KINDS[wide], wide.itemsize)
     tile = tile_shape([unpooled(axis.windows.outputs) for axis in axes], wide.itemsize, settings.tile_bytes)

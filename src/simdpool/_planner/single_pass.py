@@ -19,6 +19,7 @@ MOST_FORCED_STEPS = 1000
 MOST_RUNS = 9  # rows, or taps, that a pass reads at once, unless it adds whole windows
 _MOST_ADDED = 256  # taps in one pass over several axes, each of which needs a pointer
 _RUNGS = 5
+_WIDEST_SLIDE = 2048  # bytes of a pixel that slide takes at once
 _TALLEST_LADDER = 20  # rows; beyond that, a scan of its own has less to do
 
 
@@ -132,7 +133,9 @@ def halve(job: Pass) -> View | None:
 
 def gather(job: Pass, forced: bool) -> View | None:
     choices = job.kernels("gather")
-    if not choices or not job.fits or not job.has_dense_rows or not _is_small(job.axes[:-1], 4, forced):
+    if not choices or not job.fits or not job.has_dense_rows:
+        return None
+    if not _is_small(job.axes[:-1], 4 if choices[-1].masked else MOST_RUNS, forced):
         return None
     windows, lanes = job.axes[-1].windows, choices[-1].lanes
     per_block = pixels_per_block(windows, job.channels, lanes)
@@ -215,7 +218,7 @@ def descend(job: Pass, forced: bool) -> View | None:
     if not (w := square(job)) or not job.has_dense_rows or not job.is_narrow:
         return None
     choices = job.kernels("descend", f"{w.kernel}s{w.stride}")
-    if not choices or (w.kernel - 1) * job.channels > choices[-1].lanes:
+    if not choices or (choices[-1].masked and (w.kernel - 1) * job.channels > choices[-1].lanes):
         return None
     run = max(w.outputs, w.kernel - 1) * job.channels
     return job.add_planes("descend", fitting(choices, run))
@@ -264,6 +267,8 @@ def slide(job: Pass, forced: bool) -> View | None:
         return None
     if not forced and 4 * job.channels < job.lanes and job.kernels("gather"):
         return None
+    if not forced and w.stride == 2 and job.channels * job.source.itemsize > _WIDEST_SLIDE:
+        return None  # it would take each pixel in parts, which reads worse than loading some twice
     return job.add_planes("slide", fitting(choices, job.channels))
 
 

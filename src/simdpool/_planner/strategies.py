@@ -105,6 +105,8 @@ def doubling(job: Pass, forced: bool) -> View | None:
         if job.is_narrow:
             if overlap < 4 and along.stride > 1:
                 return None
+            if job.channels == along.dilation == 1 and along.taps + 6 * job.lanes < 20 * along.stride:
+                return None  # collapse, as most of the doubled windows would be dropped
         elif overlap < 8 or (
             along.stride == along.dilation == 1 and along.taps <= job.arithmetic.capacity(job.source)
         ):

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from .._isa import kernels
 from .._windows import Sliding, Spread, Windows, adaptive, unpooled
 from .memory import Axis, Loop
 
@@ -18,8 +19,9 @@ _MOST_SHARES_TRIED = 32
 _FEWEST_TILES = 8  # that a problem keeps for threads to share, where tiles could grow
 
 
-def simplified(axes: Sequence[Axis]) -> list[Axis]:
+def simplified(axes: Sequence[Axis], isa: str) -> list[Axis]:
     """Joins neighbours in memory that are both left alone, or both pooled whole."""
+    lanes = kernels(isa, "f32_sum", "spans")[-1].lanes
     result: list[Axis] = []
     for position, axis in enumerate(axes):
         inner = axis.windows
@@ -35,7 +37,7 @@ def simplified(axes: Sequence[Axis]) -> list[Axis]:
             channels = math.prod([later.windows.inputs for later in run])
             sizes = outer.inputs * inner.inputs, outer.outputs * inner.outputs
             are_whole = _pools_whole(result[-1]) and _pools_whole(axis)
-            needs_longer_runs = 1 < channels < (16 if sizes[0] <= _FEW_TAPS else 128)
+            needs_longer_runs = 1 < channels < (16 if sizes[0] <= _FEW_TAPS else 8 * lanes)
             if are_whole and 1 in sizes and not needs_longer_runs:
                 result[-1] = axis._replace(windows=adaptive(*sizes))
                 continue
@@ -151,15 +153,48 @@ class Region(NamedTuple):
     loops: list[Loop]
 
 
-def regions(axes: Sequence[Axis], shape: Sequence[int]) -> Iterator[Region]:
-    for parts in itertools.product(*map(_alike_tiles, axes, shape, strict=True)):
+def regions(axes: Sequence[Axis], shape: Sequence[int], parts_borders: bool = False) -> Iterator[Region]:
+    """With `parts_borders`, whole windows share no tile with those that the padding cuts short."""
+    tiles = [
+        _parted_tiles(*pair) if parts_borders else _alike_tiles(*pair)
+        for pair in zip(axes, shape, strict=True)
+    ]
+    for parts in itertools.product(*tiles):
         windows, sources, targets, indices, loops = zip(*parts) if parts else ((),) * 5
         yield Region(
             windows, sum(sources), sum(targets), sum(indices), [loop for loop in loops if loop[0] > 1]
         )
 
 
-def _alike_tiles(axis: Axis, count: int) -> list[tuple[Windows, int, int, int, Loop]]:
+type _Tiles = list[tuple[Windows, int, int, int, Loop]]  # along one axis; the fields are a region's
+
+
+def borders_are_cheap(windows: Sequence[Windows]) -> bool:
+    """Whether borders that are tiles of their own have long runs, or else are a small share of their rows."""
+    for position, along in enumerate(windows):
+        run = math.prod([later.outputs for later in windows[position + 1 :]])
+        is_padded = isinstance(along, Sliding) and along.is_padded
+        if is_padded and run < 16 and along.outputs * run < 128 * along.segment_count():
+            return False
+    return True
+
+
+def _parted_tiles(axis: Axis, count: int) -> _Tiles:
+    windows, source_stride, target_stride, _ = axis
+    if not isinstance(windows, Sliding) or not windows.is_padded:
+        return _alike_tiles(axis, count)
+    first, stop, _, _ = windows.pattern()
+    tiles = []
+    for begin, end in itertools.pairwise(sorted({0, first, stop, windows.outputs})):
+        start, part = windows.cut(begin, end)
+        for tile, source, target, index, loop in _alike_tiles(
+            axis._replace(windows=part), min(count, end - begin)
+        ):
+            tiles.append((tile, source + start * source_stride, target + begin * target_stride, index, loop))
+    return tiles
+
+
+def _alike_tiles(axis: Axis, count: int) -> _Tiles:
     windows, source_stride, target_stride, weight = axis
     if count == windows.outputs:
         start, whole = windows.cut(0, count) if windows.pools else (0, windows)

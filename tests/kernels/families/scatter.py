@@ -13,7 +13,7 @@ def shapes(kernel, dice):
         for cells in (1, dice.between(2, 30), 2 + 15000 // channels):
             shape = {"pixels": dice.between(1, 3 + 200 // channels), "cells": cells, "channels": channels}
             yield shape | {"planes": dice.between(1, 3)}
-    # Outputs are zeroed a little ahead of the writes, in steps of 128 inputs.
+    # Outputs are zeroed a little ahead of the writes, in steps of 64 inputs.
     yield from ({"planes": 2, "pixels": 300, "cells": 1100, "channels": n} for n in (1, 1, 1, 2, 6))
     channels = dice.pick(1, 3)
     cells = 2**18 // DTYPES[kernel.dtype].itemsize // channels
