@@ -4435,8 +4435,8 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
 
 // Only the lower half of each lane is right.
 INLINE vec u16_sum_rounded_quarter(vec sum) {
-  const vec one = v_splat_32(1), odd = v_and(v_shift_right_32(sum, 2), one);
-  return v_shift_right_32(v_add_32(v_add_32(sum, one), odd), 2);
+  // The low bits of 1.5 * 2^21 count quarters. Those of 1.5 * 2^23 count ones, so getting there rounds.
+  return v_add_f32(v_add_32(sum, v_splat_32(0x4a400000)), v_splat_32(0x4b100000));
 }
 
 // The mean of each two pairs. An integer is yet to be narrowed.
@@ -6481,8 +6481,8 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
 
 // Only the lower half of each lane is right.
 INLINE vec s16_sum_rounded_quarter(vec sum) {
-  const vec one = v_splat_32(1), odd = v_and(v_shift_right_32(sum, 2), one);
-  return v_shift_right_32(v_add_32(v_add_32(sum, one), odd), 2);
+  // The low bits of 1.5 * 2^21 count quarters. Those of 1.5 * 2^23 count ones, so getting there rounds.
+  return v_add_f32(v_add_32(sum, v_splat_32(0x4a400000)), v_splat_32(0x4b100000));
 }
 
 // The mean of each two pairs. An integer is yet to be narrowed.

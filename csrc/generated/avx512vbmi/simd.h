@@ -217,12 +217,20 @@ INLINE vec v_in_order_64(vec v) { return v; }
 INLINE mask32 m_equal_where_32(mask32 m, vec a, vec b) { return _mm512_mask_cmpeq_epi32_mask(m, a, b); }
 // With the intrinsics, gcc 12 copies `a` to another register first.
 INLINE vec v_add_where_32(mask32 m, vec a, vec b) {
+#ifdef __AVX512F__
   __asm__("vpaddd %2, %0, %0%{%1%}" : "+v"(a) : "Yk"(m), "vm"(b));
   return a;
+#else  // as .ci/avx512 builds it
+  return v_select_32(m, v_add_32(a, b), a);
+#endif
 }
 INLINE vec v_add_where_f32(mask32 m, vec a, vec b) {
+#ifdef __AVX512F__
   __asm__("vaddps %2, %0, %0%{%1%}" : "+v"(a) : "Yk"(m), "vm"(b));
   return a;
+#else  // as .ci/avx512 builds it
+  return v_select_32(m, v_add_f32(a, b), a);
+#endif
 }
 INLINE vec v_zip_low_32(vec a, vec b) {
   static const uint32_t lanes[] = {0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23};
