@@ -269,11 +269,21 @@ INLINE vec v_max_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), a, 
 INLINE vec v_min_s64(vec a, vec b) { return v_select_64(m_greater_s64(a, b), b, a); }
 
 INLINE mask32 m_greater_f32(vec a, vec b) { return of_f32(_mm256_cmp_ps(as_f32(a), as_f32(b), _CMP_GT_OQ)); }
+INLINE vec v_select_by_sign_32(vec v, vec a, vec b) {
+  vec result;
+  __asm__("vblendvps %3, %2, %1, %0" : "=x"(result) : "x"(b), "x"(a), "x"(v));
+  return result;
+}
 INLINE mask32 m_nan_f32(vec v) { return of_f32(_mm256_cmp_ps(as_f32(v), as_f32(v), _CMP_UNORD_Q)); }
 // The instruction keeps a NaN in b. For one in a, the mask's bits are a NaN too.
 INLINE vec v_max_f32(vec a, vec b) { return of_f32(_mm256_max_ps(as_f32(a), as_f32(b))) | m_nan_f32(a); }
 INLINE vec v_min_f32(vec a, vec b) { return of_f32(_mm256_min_ps(as_f32(a), as_f32(b))) | m_nan_f32(a); }
 INLINE mask64 m_greater_f64(vec a, vec b) { return of_f64(_mm256_cmp_pd(as_f64(a), as_f64(b), _CMP_GT_OQ)); }
+INLINE vec v_select_by_sign_64(vec v, vec a, vec b) {
+  vec result;
+  __asm__("vblendvpd %3, %2, %1, %0" : "=x"(result) : "x"(b), "x"(a), "x"(v));
+  return result;
+}
 INLINE mask64 m_nan_f64(vec v) { return of_f64(_mm256_cmp_pd(as_f64(v), as_f64(v), _CMP_UNORD_Q)); }
 // The instruction keeps a NaN in b. For one in a, the mask's bits are a NaN too.
 INLINE vec v_max_f64(vec a, vec b) { return of_f64(_mm256_max_pd(as_f64(a), as_f64(b))) | m_nan_f64(a); }

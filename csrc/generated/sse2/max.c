@@ -3192,7 +3192,8 @@ INLINE vec f16_max_identity(const struct f16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec f16_max_decode(const struct f16_max* state, vec v) {
-  v = f16_max_complement(state, v_held(v));
+  v = v_held(v);
+  v = f16_max_complement(state, v);
   return v_add_16(v, state->bias);
 }
 
@@ -4001,7 +4002,8 @@ INLINE vec bf16_max_identity(const struct bf16_max* state UNUSED) { return v_spl
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec bf16_max_decode(const struct bf16_max* state, vec v) {
-  v = bf16_max_complement(state, v_held(v));
+  v = v_held(v);
+  v = bf16_max_complement(state, v);
   return v_add_16(v, state->bias);
 }
 
@@ -8714,8 +8716,9 @@ INLINE vec k16_max_identity(const struct k16_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k16_max_decode(const struct k16_max* state, vec v) {
-  v = k16_max_complement(state, v_held(v));
-  return v_add_16(v_xor(v, state->flip), state->bias);
+  v = v_held(v);
+  v = v_xor(k16_max_complement(state, v), state->flip);
+  return v_add_16(v, state->bias);
 }
 
 INLINE vec k16_max_encode(const struct k16_max* state, vec v) {
@@ -9528,8 +9531,9 @@ INLINE vec k32_max_identity(const struct k32_max* state UNUSED) { return v_splat
 
 // That leaves NaNs at both ends. The bias wraps those of one end round to the other.
 INLINE vec k32_max_decode(const struct k32_max* state, vec v) {
-  v = k32_max_complement(state, v_held(v));
-  return v_add_32(v_xor(v, state->flip), state->bias);
+  v = v_held(v);
+  v = v_xor(k32_max_complement(state, v), state->flip);
+  return v_add_32(v, state->bias);
 }
 
 INLINE vec k32_max_encode(const struct k32_max* state, vec v) {

@@ -13,7 +13,8 @@ from .._problem import Problem, Reduction
 from .._windows import unpooled
 from .arithmetic import Sum, params
 from .finish import finish
-from .indices import Numbering, add_indices
+from .index_passes import Numbering
+from .indices import add_indices
 from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch, scratch_for
 from .program import NeedsScratchError, Plan, Program
 from .single_pass import may_take_one_pass
