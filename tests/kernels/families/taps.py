@@ -19,7 +19,11 @@ def shapes(kernel, dice):
     pairs += [(dice.between(1, most), dice.pick(*runs)) for _ in range(most)]
     if most == 9:  # every length of a partial vector, once for each reducer
         pairs += [(dice.between(1, 11), channels) for channels in range(1, kernel.width)]
-    return [{"pixels": dice.between(1, 5), "taps": taps, "channels": channels} for taps, channels in pairs]
+    found = [{"pixels": dice.between(1, 5), "taps": taps, "channels": channels} for taps, channels in pairs]
+    if most == 9 and kernel.operation == "sum":  # many taps go four at a time, over up to 4 KiB of sums
+        channels = 4096 // entry(kernel).lane_bytes + dice.between(1, 9 * kernel.width)
+        found.append({"pixels": 1, "taps": dice.between(12, 15), "channels": channels})
+    return found
 
 
 def regular(kernel, rows, count, run):
