@@ -1660,13 +1660,17 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
   const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
-  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;  // in long rows, to the next pair
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 64 : below, next_step = is_dense ? 128 : 64;
   while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
   for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint8_t* next = row + ahead;
     ptrdiff_t x = 0;
     do {
       const uint8_t* const p = row + 2 * x;
-      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
       const vec first = u8_sum_quarter(&state, p, p + below), second = u8_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 32) < run);
@@ -4009,13 +4013,17 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
   const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
-  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;  // in long rows, to the next pair
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 64 : below, next_step = is_dense ? 128 : 64;
   while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
   for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const int8_t* next = row + ahead;
     ptrdiff_t x = 0;
     do {
       const int8_t* const p = row + 2 * x;
-      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
       const vec first = s8_sum_quarter(&state, p, p + below), second = s8_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 32) < run);
@@ -6094,13 +6102,17 @@ OUT_OF_LINE ptrdiff_t u16_sum_quarters(
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
-  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;  // in long rows, to the next pair
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 32 : below, next_step = is_dense ? 64 : 32;
   while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
   for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint16_t* next = row + ahead;
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
       const vec first = u16_sum_quarter(&state, p, p + below), second = u16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
     } while ((x += 16) < run);
@@ -8140,13 +8152,17 @@ OUT_OF_LINE ptrdiff_t s16_sum_quarters(
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
-  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;  // in long rows, to the next pair
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 32 : below, next_step = is_dense ? 64 : 32;
   while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
   for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const int16_t* next = row + ahead;
     ptrdiff_t x = 0;
     do {
       const int16_t* const p = row + 2 * x;
-      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
       const vec first = s16_sum_quarter(&state, p, p + below), second = s16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
     } while ((x += 16) < run);
@@ -10158,13 +10174,17 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
-  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;  // in long rows, to the next pair
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 32 : below, next_step = is_dense ? 64 : 32;
   while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
   for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint16_t* next = row + ahead;
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
       const vec first = f16_sum_quarter(&state, p, p + below), second = f16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
     } while ((x += 16) < run);
@@ -12791,13 +12811,17 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
-  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;  // in long rows, to the next pair
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 32 : below, next_step = is_dense ? 64 : 32;
   while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
   for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint16_t* next = row + ahead;
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(p + ahead), prefetch_after(p + below + ahead);
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
       const vec first = bf16_sum_quarter(&state, p, p + below), second = bf16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
     } while ((x += 16) < run);
