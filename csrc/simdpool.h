@@ -237,7 +237,8 @@ struct simdpool_argrows {
 // finish: divides sums, clamps them and rounds them to the output's type. The divisor is
 // divisors[io.extra], with `per_channel` divisors[io.extra + channel], or params.scale without a table.
 // From floats, extra_input may count each window's numbers: none gives NaN, and with `add_counts`
-// they add to the divisor. From int64, extra_input may hold multiples of 2^32 to add to the sums.
+// they add to the divisor. From int64, the sums may have wrapped round if extra_input says how many times
+// 2^32 each is, to within 2^31 times.
 struct simdpool_finish {
   struct simdpool_loop rows;
   ptrdiff_t channels;

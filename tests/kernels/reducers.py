@@ -167,9 +167,8 @@ class Sum:
             self.counts = dice.one_in(2)
             return {"flip": bits(1, self.accumulator)} if self.counts else {"mask": 2**64 - 1}
         if self.encoding == "half":
-            self.half = dice.pick("low", "high", "signed high")
-            sign = 2**31 * (self.half == "signed high")
-            return {"mask": (2**64 - 1) * (self.half == "low"), "flip": sign, "bias": sign}
+            self.is_signed = dice.one_in(2)
+            return {"flip": 2**31 * self.is_signed, "bias": 2**31 * self.is_signed}
         return {}
 
     def _draw_division(self, dice):
@@ -197,8 +196,7 @@ class Sum:
             present = present & (windows == windows)
             windows = np.ones_like(windows) if self.counts else windows
         if self.encoding == "half":
-            windows = windows if self.half == "low" else windows >> 32
-            windows = windows if self.half == "signed high" else windows & 0xFFFFFFFF
+            windows = windows >> 32 if self.is_signed else (windows >> 32) & 0xFFFFFFFF
         sums = np.where(present, windows, 0).sum(axis=0, dtype=np.float64 if self.takes_nan else np.int64)
         if not self.finishes:
             return sums.astype(self.output_dtype)

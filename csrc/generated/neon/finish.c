@@ -810,7 +810,7 @@ OUT_OF_LINE bool s64tou32_finish_in_doubles(const struct simdpool_finish a, cons
   const double lowest = params->min.u64, highest = params->max.u64;
   if (lowest > 0x1p50 || highest < -0x1p50) return false;
   const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
-  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  const int64_t *const sums = io->input, *const highs = io->extra_input;
   void* const output = io->output;
   vec excess = v_zero();
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
@@ -818,12 +818,11 @@ OUT_OF_LINE bool s64tou32_finish_in_doubles(const struct simdpool_finish a, cons
     vec divisor = v_s64_to_f64(v_splat_64(*divisors));
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
-      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      vec v = v_load(sums + at, count * 8, sizeof(vec));
       excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
       if (highs) {
         const vec high = v_load(highs + at, count * 8, sizeof(vec));
         excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
-        v = v_add_64(v, v_shift_left_64(high, 32));
       }
       if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
       v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
@@ -839,7 +838,7 @@ void simdpool_s64tou32_finish_ukernel_quotient__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
   if (s64tou32_finish_in_doubles(a, io, params)) return;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   uint32_t* const output = io->output;
@@ -849,7 +848,8 @@ void simdpool_s64tou32_finish_ukernel_quotient__neon_u2(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
@@ -875,7 +875,7 @@ OUT_OF_LINE bool s64tos32_finish_in_doubles(const struct simdpool_finish a, cons
   const double lowest = params->min.s64, highest = params->max.s64;
   if (lowest > 0x1p50 || highest < -0x1p50) return false;
   const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
-  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  const int64_t *const sums = io->input, *const highs = io->extra_input;
   void* const output = io->output;
   vec excess = v_zero();
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
@@ -883,12 +883,11 @@ OUT_OF_LINE bool s64tos32_finish_in_doubles(const struct simdpool_finish a, cons
     vec divisor = v_s64_to_f64(v_splat_64(*divisors));
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
-      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      vec v = v_load(sums + at, count * 8, sizeof(vec));
       excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
       if (highs) {
         const vec high = v_load(highs + at, count * 8, sizeof(vec));
         excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
-        v = v_add_64(v, v_shift_left_64(high, 32));
       }
       if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
       v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
@@ -904,7 +903,7 @@ void simdpool_s64tos32_finish_ukernel_quotient__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
   if (s64tos32_finish_in_doubles(a, io, params)) return;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   int32_t* const output = io->output;
@@ -914,7 +913,8 @@ void simdpool_s64tos32_finish_ukernel_quotient__neon_u2(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
@@ -940,7 +940,7 @@ OUT_OF_LINE bool s64tou64_finish_in_doubles(const struct simdpool_finish a, cons
   const double lowest = params->min.u64, highest = params->max.u64;
   if (lowest > 0x1p50 || highest < -0x1p50) return false;
   const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
-  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  const int64_t *const sums = io->input, *const highs = io->extra_input;
   void* const output = io->output;
   vec excess = v_zero();
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
@@ -948,12 +948,11 @@ OUT_OF_LINE bool s64tou64_finish_in_doubles(const struct simdpool_finish a, cons
     vec divisor = v_s64_to_f64(v_splat_64(*divisors));
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
-      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      vec v = v_load(sums + at, count * 8, sizeof(vec));
       excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
       if (highs) {
         const vec high = v_load(highs + at, count * 8, sizeof(vec));
         excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
-        v = v_add_64(v, v_shift_left_64(high, 32));
       }
       if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
       v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
@@ -969,7 +968,7 @@ void simdpool_s64tou64_finish_ukernel_quotient__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
   if (s64tou64_finish_in_doubles(a, io, params)) return;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   uint64_t* const output = io->output;
@@ -979,7 +978,8 @@ void simdpool_s64tou64_finish_ukernel_quotient__neon_u2(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
@@ -1005,7 +1005,7 @@ OUT_OF_LINE bool s64tos64_finish_in_doubles(const struct simdpool_finish a, cons
   const double lowest = params->min.s64, highest = params->max.s64;
   if (lowest > 0x1p50 || highest < -0x1p50) return false;
   const vec min = v_splat_64(bits_of(lowest)), max = v_splat_64(bits_of(highest));
-  const int64_t *const lows = io->input, *const highs = io->extra_input;
+  const int64_t *const sums = io->input, *const highs = io->extra_input;
   void* const output = io->output;
   vec excess = v_zero();
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
@@ -1013,12 +1013,11 @@ OUT_OF_LINE bool s64tos64_finish_in_doubles(const struct simdpool_finish a, cons
     vec divisor = v_s64_to_f64(v_splat_64(*divisors));
     for (ptrdiff_t c = 0, count = a.channels; count > 0; c += 2, count -= 2) {
       const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
-      vec v = v_load(lows + at, count * 8, sizeof(vec));
+      vec v = v_load(sums + at, count * 8, sizeof(vec));
       excess = v_or(excess, v_shift_right_64(v_add_64(v, v_splat_64(1ull << 49)), 50));
       if (highs) {
         const vec high = v_load(highs + at, count * 8, sizeof(vec));
         excess = v_or(excess, v_shift_right_64(v_add_64(high, v_splat_64(1 << 17)), 18));
-        v = v_add_64(v, v_shift_left_64(high, 32));
       }
       if (a.per_channel) divisor = v_s64_to_f64(v_load(divisors + c, count * 8, sizeof(vec)));
       v = v_min_f64(max, v_max_f64(min, v_div_f64(v_s64_to_f64(v), divisor)));
@@ -1034,7 +1033,7 @@ void simdpool_s64tos64_finish_ukernel_quotient__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
   if (s64tos64_finish_in_doubles(a, io, params)) return;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   int64_t* const output = io->output;
@@ -1044,7 +1043,8 @@ void simdpool_s64tos64_finish_ukernel_quotient__neon_u2(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));

@@ -54,6 +54,35 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s32(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 2 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 2 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 3 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 3 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 3 + 2;
+      *target += input[i + 2];
+    } else if (cell != -1) return i + 2;
+  }
   for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
@@ -93,7 +122,9 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(float);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
@@ -162,6 +193,35 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s64(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 2 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 2 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 3 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 3 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 3 + 2;
+      *target += input[i + 2];
+    } else if (cell != -1) return i + 2;
+  }
   for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
@@ -201,7 +261,9 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(float);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
@@ -272,6 +334,35 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s32(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 2 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 2 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 3 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 3 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 3 + 2;
+      *target += input[i + 2];
+    } else if (cell != -1) return i + 2;
+  }
   for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
@@ -311,7 +402,9 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(double);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;
@@ -380,6 +473,35 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s64(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 2 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 2 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 3 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 3 + 1;
+      *target += input[i + 1];
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 3 + 2;
+      *target += input[i + 2];
+    } else if (cell != -1) return i + 2;
+  }
   for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
@@ -419,7 +541,9 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(double);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;

@@ -808,7 +808,7 @@ void simdpool_f64tos64_finish_ukernel_finish__scalar_u1(
 void simdpool_s64tou32_finish_ukernel_quotient__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   uint32_t* const output = io->output;
@@ -818,7 +818,8 @@ void simdpool_s64tou32_finish_ukernel_quotient__scalar_u1(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
@@ -842,7 +843,7 @@ void simdpool_s64tou32_finish_ukernel_quotient__scalar_u1(
 void simdpool_s64tos32_finish_ukernel_quotient__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   int32_t* const output = io->output;
@@ -852,7 +853,8 @@ void simdpool_s64tos32_finish_ukernel_quotient__scalar_u1(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
@@ -876,7 +878,7 @@ void simdpool_s64tos32_finish_ukernel_quotient__scalar_u1(
 void simdpool_s64tou64_finish_ukernel_quotient__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   uint64_t* const output = io->output;
@@ -886,7 +888,8 @@ void simdpool_s64tou64_finish_ukernel_quotient__scalar_u1(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));
@@ -910,7 +913,7 @@ void simdpool_s64tou64_finish_ukernel_quotient__scalar_u1(
 void simdpool_s64tos64_finish_ukernel_quotient__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_finish a = args->finish;
-  const int64_t* const lows = io->input;
+  const int64_t* const sums = io->input;
   const int64_t* const highs = io->extra_input;
   const int64_t* const divisors = a.divisors;
   int64_t* const output = io->output;
@@ -920,7 +923,8 @@ void simdpool_s64tos64_finish_ukernel_quotient__scalar_u1(
       const ptrdiff_t at = y * a.rows.input + c;
       const int64_t divisor = divisors ? divisors[io->extra + y * a.rows.extra + (a.per_channel ? c : 0)] : params->scale.s64;
       // The sum, and then the quotient, is high * 2^32 + low.
-      int64_t high = (highs ? highs[at] : 0) + (lows[at] >> 32), low = lows[at] & 0xffffffff;
+      const int64_t known = highs ? highs[at] : 0, rest = (int64_t) ((uint64_t) sums[at] - ((uint64_t) known << 32));
+      int64_t high = known + (rest >> 32), low = rest & 0xffffffff;
       if (LIKELY(high > -(1 << 18) && high < 1 << 18)) {
         // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
         low = (int64_t) (bits_of((double) (high * 0x100000000 + low) / (double) divisor + 0x1.8p52) - bits_of(0x1.8p52));

@@ -31,7 +31,9 @@ void simdpool_f16_tally_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t cells = a.cells, channels = a.channels;
   const float* const sums = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
@@ -85,7 +87,9 @@ void simdpool_f16_tally_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t cells = a.cells, channels = a.channels;
   const float* const sums = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
@@ -141,7 +145,9 @@ void simdpool_bf16_tally_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t cells = a.cells, channels = a.channels;
   const float* const sums = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
@@ -195,7 +201,9 @@ void simdpool_bf16_tally_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t cells = a.cells, channels = a.channels;
   const float* const sums = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
-  const ptrdiff_t group = 1 + 63 / channels, pace = (cells + a.pixels - 1) / a.pixels * group;
+  // Where writes are sparse there is little to overlap, and it is quicker in bulk.
+  const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
+  const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;

@@ -9176,12 +9176,9 @@ INLINE struct s64half_sum s64half_sum_prepare(const struct simdpool_params* para
 INLINE vec s64half_sum_identity(const struct s64half_sum* state UNUSED) { return v_zero(); }
 INLINE vec s64half_sum_fold(vec a, vec b) { return v_add_64(a, b); }
 
-// One 32-bit half of each element, so that sums cannot overflow: the low half if params->mask is
-// all ones, else the high one. params->flip and bias extend its sign.
+// The high 32 bits of each element, whose sums cannot overflow. params->flip and bias extend their sign.
 INLINE vec s64half_sum_decode(const struct s64half_sum* state, vec v) {
-  const vec low = v_and(v, v_splat_64(0xffffffff)), high = v_shift_right_64(v, 32);
-  v = v_xor(high, v_and(v_xor(high, low), state->mask));
-  return v_sub_64(v_xor(v, state->flip), state->bias);
+  return v_sub_64(v_xor(v_shift_right_64(v, 32), state->flip), state->bias);
 }
 
 // Loads `count` elements, or a whole vector of 2 if that is fewer.

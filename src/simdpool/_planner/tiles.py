@@ -33,8 +33,10 @@ def simplified(axes: Sequence[Axis], isa: str) -> list[Axis]:
                 result[-1] = axis._replace(windows=unpooled(outer.inputs * inner.inputs))
                 continue
             # Pooling the outer axis first makes long runs, which fill vectors and stream well.
-            run = itertools.dropwhile(_pools_whole, axes[position + 1 :])
-            channels = math.prod([later.windows.inputs for later in run])
+            later = axes[position + 1 :]
+            channels = math.prod(
+                [other.windows.inputs for other in later if not all(map(_pools_whole, later))]
+            )
             sizes = outer.inputs * inner.inputs, outer.outputs * inner.outputs
             are_whole = _pools_whole(result[-1]) and _pools_whole(axis)
             needs_longer_runs = 1 < channels < (16 if sizes[0] <= _FEW_TAPS else 8 * lanes)

@@ -33,8 +33,8 @@ def add_values(
         )
     elif reduction.name == "mean" and source.kind in ("u64", "s64"):
         sign = 2**31 if dtype.kind == "i" else 0
-        lows, highs = sums("s64half", mask=ones(dtype)), sums("s64half", flip=sign, bias=sign)
-        finish(program, arithmetic, lows, windows, target, highs)
+        wrapped, highs = sums("s64"), sums("s64half", flip=sign, bias=sign)
+        finish(program, arithmetic, wrapped, windows, target, highs)
     else:
         reduce(
             program,

@@ -16,7 +16,7 @@ def shapes(kernel, dice):
     for channels in range(1, 50):
         yield {"rows": dice.between(1, 6), "channels": channels}
     # Around the largest sum that a vector kernel may take as a double.
-    for bits in range(48, 56):
+    for bits in (*range(48, 56), 64, 65):
         yield from [{"rows": 1, "channels": 3, "largest": sign * (2**bits + 1)} for sign in (1, -1)]
 
 
@@ -34,9 +34,9 @@ def build(kernel, dice, rows, channels, largest=None):
         odd_one = dice.between(0, len(sums) - 1)
         sums[odd_one] = _sum(divisors[odd_one], dice, False)
     sums = [min(max(total, -most), most - 1) for total in sums]
-    # Adding up low halves carries past 32 bits, so the split is not always at bit 32.
+    # The high halves' sum lacks what the low halves carry.
     highs = [(total >> 32) - dice.between(0, 999) if has_highs else 0 for total in sums]
-    lows = [total - (high << 32) for total, high in zip(sums, highs)]
+    wrapped = [(total + 2**63) % 2**64 - 2**63 for total in sums]
 
     low, high = values.draw_bounds(values.ladder(target, dice), target, dice).tolist()
     low, high = dice.pick(limits(target), (low, high))
@@ -45,7 +45,7 @@ def build(kernel, dice, rows, channels, largest=None):
         kernel,
         {"finish": at.fields},
         params(np.array([low, high], f"{target.kind}8"), at.scale),
-        at.spread(np.array(lows)),
+        at.spread(np.array(wrapped)),
         [Output(target, at.positions, np.array(means, target))],
         extra=at.extra,
         extra_input=at.spread(np.array(highs)) if has_highs else None,
