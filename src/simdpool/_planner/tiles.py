@@ -172,13 +172,14 @@ type _Tiles = list[tuple[Windows, int, int, int, Loop]]  # along one axis; the f
 
 
 def borders_are_cheap(windows: Sequence[Windows]) -> bool:
-    """Whether borders that are tiles of their own have long runs, or else are a small share of their rows."""
-    for position, along in enumerate(windows):
-        run = math.prod([later.outputs for later in windows[position + 1 :]])
-        is_padded = isinstance(along, Sliding) and along.is_padded
-        if is_padded and run < 16 and along.outputs * run < 128 * along.segment_count():
+    """Whether borders as tiles of their own would be thin, and have long runs or a small share of a row."""
+    padded = [at for at, along in enumerate(windows) if isinstance(along, Sliding) and along.is_padded]
+    for position in padded:
+        along, run = windows[position], math.prod([later.outputs for later in windows[position + 1 :]])
+        share = along.segment_count() / along.outputs
+        if (along.segment_count() > 3 and share > 1 / 16) or (run < 16 and share > run / 128):
             return False
-    return True
+    return len(padded) <= 2  # each more would triple the planning
 
 
 def _parted_tiles(axis: Axis, count: int) -> _Tiles:
