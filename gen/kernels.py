@@ -106,10 +106,14 @@ class Kernel:
 
     @property
     def has_quarters(self) -> bool:
-        """Whether 2 x 2 means get a loop of their own: on narrow vectors the options cost too much."""
-        reducer = self.reducer
+        """Whether 2 x 2 means get a loop of their own, which makes two vectors at a time and has no options."""
+        reducer, vector_bytes = self.reducer, self.isa.vector_bytes
         is_half = reducer.dtype.floating and reducer.dtype.bits == 16 and reducer.finishes
-        return 0 < self.isa.vector_bytes < 64 and reducer.fold == "sum" and (is_half or self.adds_pairs)
+        return (
+            reducer.fold == "sum"
+            and vector_bytes > 0
+            and (is_half or (self.adds_pairs and vector_bytes < 64))
+        )
 
     def _render(self, template: str) -> str:
         reducer, dtype = self.reducer, self.reducer.dtype

@@ -94,7 +94,7 @@ INLINE vec halves_odd_64(vec a, vec b) { return _mm256_unpackhi_epi64(a, b); }
 
 // With the intrinsics' casts, gcc would not make a load or a store part of a conversion.
 INLINE __m128i lower(vec v) { return (__m128i) {v[0], v[1]}; }
-INLINE vec of_lower(__m128i v) { return (vec) {v[0], v[1], 0, 0}; }
+INLINE vec of_lower(__m128i v) { return (vec) {v[0], v[1]}; }
 INLINE vec v_u8_to_s16(vec v) { return _mm256_cvtepu8_epi16(lower(v)); }
 INLINE vec v_s8_to_s16(vec v) { return _mm256_cvtepi8_epi16(lower(v)); }
 INLINE vec v_u16_to_s32(vec v) { return _mm256_cvtepu16_epi32(lower(v)); }

@@ -43,6 +43,28 @@ OUT_OF_LINE vec u8_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
+    const vec v0 = u8_max_load(state, p0 + c, 64);
+    const vec v1 = u8_max_load(state, p1 + c, 64);
+    const vec v2 = u8_max_load(state, p2 + c, 64);
+    const vec v3 = u8_max_load(state, p3 + c, 64);
+    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j), 64));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
@@ -175,25 +197,15 @@ OUT_OF_LINE void u8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
+  const struct run run = run_of(shared->last + 64, 64, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u8_max_load(&state, p + j * 64 + 0 * apart, 64);
-      const vec v1 = u8_max_load(&state, p + j * 64 + 1 * apart, 64);
-      const vec v2 = u8_max_load(&state, p + j * 64 + 2 * apart, 64);
-      const vec v3 = u8_max_load(&state, p + j * 64 + 3 * apart, 64);
-      acc[j] = u8_max_fold(acc[j], u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(&state, p + j * 64, 64));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u8_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -202,15 +214,17 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_max state = u8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u8_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+    u8_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_max_store(&state, output, out + c + start_of(run, j), acc[j], 64);
 
+    c += run.last + 64;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
@@ -320,9 +334,13 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
         vec acc3 = v_select_8(tail, u8_max_load(&state, row + 3 * step + whole, 64), identity);
         const uint8_t* p = row;
         for (; p < row + whole; p += 64) {
+          prefetch_after(p + 0 * step);
           acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * step, 64));
+          prefetch_after(p + 1 * step);
           acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * step, 64));
+          prefetch_after(p + 2 * step);
           acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 64));
+          prefetch_after(p + 3 * step);
           acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 64));
         }
         pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
@@ -615,6 +633,7 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
@@ -627,6 +646,8 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
         const vec v1 = u8_max_load(&state, row1 + at, 64);
         const vec v2 = u8_max_load(&state, row2 + at, 64);
         const vec v3 = u8_max_load(&state, row3 + at, 64);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = u8_max_fold(v1, v2);
         upper0 = u8_max_fold(shared, v0);
         lower0 = u8_max_fold(shared, v3);
@@ -634,6 +655,7 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
       {
         const vec upper = u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         u8_max_store(&state, output, out + c + to_lower, lower, 64);
         u8_max_store(&state, output, out + c, upper, 64);
       }
@@ -656,6 +678,7 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide3s1_columns* columns = pair->earlier;
@@ -668,6 +691,8 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
         const vec v1 = u8_max_load(&state, row1 + at, readable);
         const vec v2 = u8_max_load(&state, row2 + at, readable);
         const vec v3 = u8_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = u8_max_fold(v1, v2);
         upper0 = u8_max_fold(shared, v0);
         lower0 = u8_max_fold(shared, v3);
@@ -675,6 +700,7 @@ OUT_OF_LINE void u8_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         u8_max_store(&state, output, out + c + to_lower, lower, channels);
         u8_max_store(&state, output, out + c, upper, channels);
       }
@@ -1571,6 +1597,7 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
@@ -1585,6 +1612,8 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
         const vec v3 = u8_max_load(&state, row3 + at, 64);
         const vec v4 = u8_max_load(&state, row4 + at, 64);
         const vec v5 = u8_max_load(&state, row5 + at, 64);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
         upper0 = u8_max_fold(shared, v0);
         lower0 = u8_max_fold(shared, v5);
@@ -1592,6 +1621,7 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
       {
         const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         u8_max_store(&state, output, out + c + to_lower, lower, 64);
         u8_max_store(&state, output, out + c, upper, 64);
       }
@@ -1616,6 +1646,7 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u8_max_slide5s1_columns* columns = pair->earlier;
@@ -1630,6 +1661,8 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
         const vec v3 = u8_max_load(&state, row3 + at, readable);
         const vec v4 = u8_max_load(&state, row4 + at, readable);
         const vec v5 = u8_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
         upper0 = u8_max_fold(shared, v0);
         lower0 = u8_max_fold(shared, v5);
@@ -1637,6 +1670,7 @@ OUT_OF_LINE void u8_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         u8_max_store(&state, output, out + c + to_lower, lower, channels);
         u8_max_store(&state, output, out + c, upper, channels);
       }
@@ -1903,6 +1937,28 @@ OUT_OF_LINE vec s8_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
+  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
+    const vec v0 = s8_max_load(state, p0 + c, 64);
+    const vec v1 = s8_max_load(state, p1 + c, 64);
+    const vec v2 = s8_max_load(state, p2 + c, 64);
+    const vec v3 = s8_max_load(state, p3 + c, 64);
+    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j), 64));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_max_fold_pairs(vec a, vec b) { return v_in_order_8(s8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
@@ -2035,25 +2091,15 @@ OUT_OF_LINE void s8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_max_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
+  const struct run run = run_of(shared->last + 64, 64, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s8_max_load(&state, p + j * 64 + 0 * apart, 64);
-      const vec v1 = s8_max_load(&state, p + j * 64 + 1 * apart, 64);
-      const vec v2 = s8_max_load(&state, p + j * 64 + 2 * apart, 64);
-      const vec v3 = s8_max_load(&state, p + j * 64 + 3 * apart, 64);
-      acc[j] = s8_max_fold(acc[j], s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(&state, p + j * 64, 64));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s8_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -2062,15 +2108,17 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_max state = s8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s8_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+    s8_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_max_store(&state, output, out + c + start_of(run, j), acc[j], 64);
 
+    c += run.last + 64;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
@@ -2180,9 +2228,13 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
         vec acc3 = v_select_8(tail, s8_max_load(&state, row + 3 * step + whole, 64), identity);
         const int8_t* p = row;
         for (; p < row + whole; p += 64) {
+          prefetch_after(p + 0 * step);
           acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * step, 64));
+          prefetch_after(p + 1 * step);
           acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * step, 64));
+          prefetch_after(p + 2 * step);
           acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 64));
+          prefetch_after(p + 3 * step);
           acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 64));
         }
         pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
@@ -2475,6 +2527,7 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
   const int8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
@@ -2487,6 +2540,8 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
         const vec v1 = s8_max_load(&state, row1 + at, 64);
         const vec v2 = s8_max_load(&state, row2 + at, 64);
         const vec v3 = s8_max_load(&state, row3 + at, 64);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = s8_max_fold(v1, v2);
         upper0 = s8_max_fold(shared, v0);
         lower0 = s8_max_fold(shared, v3);
@@ -2494,6 +2549,7 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
       {
         const vec upper = s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int8_t*) output + out + c + ahead), prefetch_after((int8_t*) output + out + c + to_lower + ahead);
         s8_max_store(&state, output, out + c + to_lower, lower, 64);
         s8_max_store(&state, output, out + c, upper, 64);
       }
@@ -2516,6 +2572,7 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide3s1_columns* columns = pair->earlier;
@@ -2528,6 +2585,8 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
         const vec v1 = s8_max_load(&state, row1 + at, readable);
         const vec v2 = s8_max_load(&state, row2 + at, readable);
         const vec v3 = s8_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = s8_max_fold(v1, v2);
         upper0 = s8_max_fold(shared, v0);
         lower0 = s8_max_fold(shared, v3);
@@ -2535,6 +2594,7 @@ OUT_OF_LINE void s8_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int8_t*) output + out + c + ahead), prefetch_after((int8_t*) output + out + c + to_lower + ahead);
         s8_max_store(&state, output, out + c + to_lower, lower, channels);
         s8_max_store(&state, output, out + c, upper, channels);
       }
@@ -3431,6 +3491,7 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
   const int8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
@@ -3445,6 +3506,8 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
         const vec v3 = s8_max_load(&state, row3 + at, 64);
         const vec v4 = s8_max_load(&state, row4 + at, 64);
         const vec v5 = s8_max_load(&state, row5 + at, 64);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
         upper0 = s8_max_fold(shared, v0);
         lower0 = s8_max_fold(shared, v5);
@@ -3452,6 +3515,7 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
       {
         const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int8_t*) output + out + c + ahead), prefetch_after((int8_t*) output + out + c + to_lower + ahead);
         s8_max_store(&state, output, out + c + to_lower, lower, 64);
         s8_max_store(&state, output, out + c, upper, 64);
       }
@@ -3476,6 +3540,7 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s8_max_slide5s1_columns* columns = pair->earlier;
@@ -3490,6 +3555,8 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
         const vec v3 = s8_max_load(&state, row3 + at, readable);
         const vec v4 = s8_max_load(&state, row4 + at, readable);
         const vec v5 = s8_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
         upper0 = s8_max_fold(shared, v0);
         lower0 = s8_max_fold(shared, v5);
@@ -3497,6 +3564,7 @@ OUT_OF_LINE void s8_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int8_t*) output + out + c + ahead), prefetch_after((int8_t*) output + out + c + to_lower + ahead);
         s8_max_store(&state, output, out + c + to_lower, lower, channels);
         s8_max_store(&state, output, out + c, upper, channels);
       }
@@ -3763,6 +3831,28 @@ OUT_OF_LINE vec u16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = u16_max_load(state, p0 + c, 32);
+    const vec v1 = u16_max_load(state, p1 + c, 32);
+    const vec v2 = u16_max_load(state, p2 + c, 32);
+    const vec v3 = u16_max_load(state, p3 + c, 32);
+    *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_max_fold_pairs(vec a, vec b) { return v_in_order_16(u16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -3895,25 +3985,15 @@ OUT_OF_LINE void u16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u16_max_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = u16_max_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = u16_max_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = u16_max_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = u16_max_fold(acc[j], u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -3922,15 +4002,17 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_max state = u16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+    u16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -4040,9 +4122,13 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc3 = v_select_16(tail, u16_max_load(&state, row + 3 * step + whole, 32), identity);
         const uint16_t* p = row;
         for (; p < row + whole; p += 32) {
+          prefetch_after(p + 0 * step);
           acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * step, 32));
+          prefetch_after(p + 1 * step);
           acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * step, 32));
+          prefetch_after(p + 2 * step);
           acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 32));
+          prefetch_after(p + 3 * step);
           acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 32));
         }
         pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
@@ -4335,6 +4421,7 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
@@ -4347,6 +4434,8 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
         const vec v1 = u16_max_load(&state, row1 + at, 32);
         const vec v2 = u16_max_load(&state, row2 + at, 32);
         const vec v3 = u16_max_load(&state, row3 + at, 32);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = u16_max_fold(v1, v2);
         upper0 = u16_max_fold(shared, v0);
         lower0 = u16_max_fold(shared, v3);
@@ -4354,6 +4443,7 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
       {
         const vec upper = u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         u16_max_store(&state, output, out + c + to_lower, lower, 32);
         u16_max_store(&state, output, out + c, upper, 32);
       }
@@ -4376,6 +4466,7 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide3s1_columns* columns = pair->earlier;
@@ -4388,6 +4479,8 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
         const vec v1 = u16_max_load(&state, row1 + at, readable);
         const vec v2 = u16_max_load(&state, row2 + at, readable);
         const vec v3 = u16_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = u16_max_fold(v1, v2);
         upper0 = u16_max_fold(shared, v0);
         lower0 = u16_max_fold(shared, v3);
@@ -4395,6 +4488,7 @@ OUT_OF_LINE void u16_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         u16_max_store(&state, output, out + c + to_lower, lower, channels);
         u16_max_store(&state, output, out + c, upper, channels);
       }
@@ -5461,6 +5555,7 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
@@ -5475,6 +5570,8 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
         const vec v3 = u16_max_load(&state, row3 + at, 32);
         const vec v4 = u16_max_load(&state, row4 + at, 32);
         const vec v5 = u16_max_load(&state, row5 + at, 32);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
         upper0 = u16_max_fold(shared, v0);
         lower0 = u16_max_fold(shared, v5);
@@ -5482,6 +5579,7 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
       {
         const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         u16_max_store(&state, output, out + c + to_lower, lower, 32);
         u16_max_store(&state, output, out + c, upper, 32);
       }
@@ -5506,6 +5604,7 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct u16_max_slide5s1_columns* columns = pair->earlier;
@@ -5520,6 +5619,8 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
         const vec v3 = u16_max_load(&state, row3 + at, readable);
         const vec v4 = u16_max_load(&state, row4 + at, readable);
         const vec v5 = u16_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
         upper0 = u16_max_fold(shared, v0);
         lower0 = u16_max_fold(shared, v5);
@@ -5527,6 +5628,7 @@ OUT_OF_LINE void u16_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         u16_max_store(&state, output, out + c + to_lower, lower, channels);
         u16_max_store(&state, output, out + c, upper, channels);
       }
@@ -6172,6 +6274,28 @@ OUT_OF_LINE vec s16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = s16_max_load(state, p0 + c, 32);
+    const vec v1 = s16_max_load(state, p1 + c, 32);
+    const vec v2 = s16_max_load(state, p2 + c, 32);
+    const vec v3 = s16_max_load(state, p3 + c, 32);
+    *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_max_fold_pairs(vec a, vec b) { return v_in_order_16(s16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -6304,25 +6428,15 @@ OUT_OF_LINE void s16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s16_max_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = s16_max_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = s16_max_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = s16_max_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = s16_max_fold(acc[j], s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -6331,15 +6445,17 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_max state = s16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+    s16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -6449,9 +6565,13 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc3 = v_select_16(tail, s16_max_load(&state, row + 3 * step + whole, 32), identity);
         const int16_t* p = row;
         for (; p < row + whole; p += 32) {
+          prefetch_after(p + 0 * step);
           acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * step, 32));
+          prefetch_after(p + 1 * step);
           acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * step, 32));
+          prefetch_after(p + 2 * step);
           acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 32));
+          prefetch_after(p + 3 * step);
           acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 32));
         }
         pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
@@ -6744,6 +6864,7 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
@@ -6756,6 +6877,8 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
         const vec v1 = s16_max_load(&state, row1 + at, 32);
         const vec v2 = s16_max_load(&state, row2 + at, 32);
         const vec v3 = s16_max_load(&state, row3 + at, 32);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = s16_max_fold(v1, v2);
         upper0 = s16_max_fold(shared, v0);
         lower0 = s16_max_fold(shared, v3);
@@ -6763,6 +6886,7 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
       {
         const vec upper = s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         s16_max_store(&state, output, out + c + to_lower, lower, 32);
         s16_max_store(&state, output, out + c, upper, 32);
       }
@@ -6785,6 +6909,7 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide3s1_columns* columns = pair->earlier;
@@ -6797,6 +6922,8 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
         const vec v1 = s16_max_load(&state, row1 + at, readable);
         const vec v2 = s16_max_load(&state, row2 + at, readable);
         const vec v3 = s16_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = s16_max_fold(v1, v2);
         upper0 = s16_max_fold(shared, v0);
         lower0 = s16_max_fold(shared, v3);
@@ -6804,6 +6931,7 @@ OUT_OF_LINE void s16_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         s16_max_store(&state, output, out + c + to_lower, lower, channels);
         s16_max_store(&state, output, out + c, upper, channels);
       }
@@ -7870,6 +7998,7 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
@@ -7884,6 +8013,8 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
         const vec v3 = s16_max_load(&state, row3 + at, 32);
         const vec v4 = s16_max_load(&state, row4 + at, 32);
         const vec v5 = s16_max_load(&state, row5 + at, 32);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
         upper0 = s16_max_fold(shared, v0);
         lower0 = s16_max_fold(shared, v5);
@@ -7891,6 +8022,7 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
       {
         const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         s16_max_store(&state, output, out + c + to_lower, lower, 32);
         s16_max_store(&state, output, out + c, upper, 32);
       }
@@ -7915,6 +8047,7 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct s16_max_slide5s1_columns* columns = pair->earlier;
@@ -7929,6 +8062,8 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
         const vec v3 = s16_max_load(&state, row3 + at, readable);
         const vec v4 = s16_max_load(&state, row4 + at, readable);
         const vec v5 = s16_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
         upper0 = s16_max_fold(shared, v0);
         lower0 = s16_max_fold(shared, v5);
@@ -7936,6 +8071,7 @@ OUT_OF_LINE void s16_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         s16_max_store(&state, output, out + c + to_lower, lower, channels);
         s16_max_store(&state, output, out + c, upper, channels);
       }
@@ -8601,6 +8737,28 @@ OUT_OF_LINE vec f16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = f16_max_load(state, p0 + c, 32);
+    const vec v1 = f16_max_load(state, p1 + c, 32);
+    const vec v2 = f16_max_load(state, p2 + c, 32);
+    const vec v3 = f16_max_load(state, p3 + c, 32);
+    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -8733,25 +8891,15 @@ OUT_OF_LINE void f16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f16_max_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = f16_max_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = f16_max_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = f16_max_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = f16_max_fold(acc[j], f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -8760,15 +8908,17 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+    f16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -8878,9 +9028,13 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc3 = v_select_16(tail, f16_max_load(&state, row + 3 * step + whole, 32), identity);
         const uint16_t* p = row;
         for (; p < row + whole; p += 32) {
+          prefetch_after(p + 0 * step);
           acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * step, 32));
+          prefetch_after(p + 1 * step);
           acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * step, 32));
+          prefetch_after(p + 2 * step);
           acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 32));
+          prefetch_after(p + 3 * step);
           acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 32));
         }
         pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
@@ -9173,6 +9327,7 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
@@ -9185,6 +9340,8 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
         const vec v1 = f16_max_load(&state, row1 + at, 32);
         const vec v2 = f16_max_load(&state, row2 + at, 32);
         const vec v3 = f16_max_load(&state, row3 + at, 32);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f16_max_fold(v1, v2);
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v3);
@@ -9192,6 +9349,7 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         f16_max_store(&state, output, out + c + to_lower, lower, 32);
         f16_max_store(&state, output, out + c, upper, 32);
       }
@@ -9214,6 +9372,7 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide3s1_columns* columns = pair->earlier;
@@ -9226,6 +9385,8 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
         const vec v1 = f16_max_load(&state, row1 + at, readable);
         const vec v2 = f16_max_load(&state, row2 + at, readable);
         const vec v3 = f16_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f16_max_fold(v1, v2);
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v3);
@@ -9233,6 +9394,7 @@ OUT_OF_LINE void f16_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         f16_max_store(&state, output, out + c + to_lower, lower, channels);
         f16_max_store(&state, output, out + c, upper, channels);
       }
@@ -10299,6 +10461,7 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
@@ -10313,6 +10476,8 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
         const vec v3 = f16_max_load(&state, row3 + at, 32);
         const vec v4 = f16_max_load(&state, row4 + at, 32);
         const vec v5 = f16_max_load(&state, row5 + at, 32);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v5);
@@ -10320,6 +10485,7 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         f16_max_store(&state, output, out + c + to_lower, lower, 32);
         f16_max_store(&state, output, out + c, upper, 32);
       }
@@ -10344,6 +10510,7 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f16_max_slide5s1_columns* columns = pair->earlier;
@@ -10358,6 +10525,8 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
         const vec v3 = f16_max_load(&state, row3 + at, readable);
         const vec v4 = f16_max_load(&state, row4 + at, readable);
         const vec v5 = f16_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
         upper0 = f16_max_fold(shared, v0);
         lower0 = f16_max_fold(shared, v5);
@@ -10365,6 +10534,7 @@ OUT_OF_LINE void f16_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         f16_max_store(&state, output, out + c + to_lower, lower, channels);
         f16_max_store(&state, output, out + c, upper, channels);
       }
@@ -11030,6 +11200,28 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = bf16_max_load(state, p0 + c, 32);
+    const vec v1 = bf16_max_load(state, p1 + c, 32);
+    const vec v2 = bf16_max_load(state, p2 + c, 32);
+    const vec v3 = bf16_max_load(state, p3 + c, 32);
+    *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_max_fold_pairs(vec a, vec b) { return v_in_order_16(bf16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -11162,25 +11354,15 @@ OUT_OF_LINE void bf16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16_max_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = bf16_max_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = bf16_max_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = bf16_max_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = bf16_max_fold(acc[j], bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) bf16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -11189,15 +11371,17 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_max state = bf16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) bf16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+    bf16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -11307,9 +11491,13 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc3 = v_select_16(tail, bf16_max_load(&state, row + 3 * step + whole, 32), identity);
         const uint16_t* p = row;
         for (; p < row + whole; p += 32) {
+          prefetch_after(p + 0 * step);
           acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p + 0 * step, 32));
+          prefetch_after(p + 1 * step);
           acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + 1 * step, 32));
+          prefetch_after(p + 2 * step);
           acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 32));
+          prefetch_after(p + 3 * step);
           acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + 3 * step, 32));
         }
         pending[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(acc0, acc1), bf16_max_pack_pairs(acc2, acc3));
@@ -11602,6 +11790,7 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
   const uint16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
@@ -11614,6 +11803,8 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
         const vec v1 = bf16_max_load(&state, row1 + at, 32);
         const vec v2 = bf16_max_load(&state, row2 + at, 32);
         const vec v3 = bf16_max_load(&state, row3 + at, 32);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = bf16_max_fold(v1, v2);
         upper0 = bf16_max_fold(shared, v0);
         lower0 = bf16_max_fold(shared, v3);
@@ -11621,6 +11812,7 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
       {
         const vec upper = bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         bf16_max_store(&state, output, out + c + to_lower, lower, 32);
         bf16_max_store(&state, output, out + c, upper, 32);
       }
@@ -11643,6 +11835,7 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide3s1_columns* columns = pair->earlier;
@@ -11655,6 +11848,8 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
         const vec v1 = bf16_max_load(&state, row1 + at, readable);
         const vec v2 = bf16_max_load(&state, row2 + at, readable);
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = bf16_max_fold(v1, v2);
         upper0 = bf16_max_fold(shared, v0);
         lower0 = bf16_max_fold(shared, v3);
@@ -11662,6 +11857,7 @@ OUT_OF_LINE void bf16_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         bf16_max_store(&state, output, out + c + to_lower, lower, channels);
         bf16_max_store(&state, output, out + c, upper, channels);
       }
@@ -12728,6 +12924,7 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
   const uint16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
@@ -12742,6 +12939,8 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
         const vec v3 = bf16_max_load(&state, row3 + at, 32);
         const vec v4 = bf16_max_load(&state, row4 + at, 32);
         const vec v5 = bf16_max_load(&state, row5 + at, 32);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
         upper0 = bf16_max_fold(shared, v0);
         lower0 = bf16_max_fold(shared, v5);
@@ -12749,6 +12948,7 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
       {
         const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         bf16_max_store(&state, output, out + c + to_lower, lower, 32);
         bf16_max_store(&state, output, out + c, upper, 32);
       }
@@ -12773,6 +12973,7 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct bf16_max_slide5s1_columns* columns = pair->earlier;
@@ -12787,6 +12988,8 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
         const vec v3 = bf16_max_load(&state, row3 + at, readable);
         const vec v4 = bf16_max_load(&state, row4 + at, readable);
         const vec v5 = bf16_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
         upper0 = bf16_max_fold(shared, v0);
         lower0 = bf16_max_fold(shared, v5);
@@ -12794,6 +12997,7 @@ OUT_OF_LINE void bf16_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
         bf16_max_store(&state, output, out + c + to_lower, lower, channels);
         bf16_max_store(&state, output, out + c, upper, channels);
       }
@@ -13439,6 +13643,28 @@ OUT_OF_LINE vec f32_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f32_max_load(state, p0 + c, 16);
+    const vec v1 = f32_max_load(state, p1 + c, 16);
+    const vec v2 = f32_max_load(state, p2 + c, 16);
+    const vec v3 = f32_max_load(state, p3 + c, 16);
+    *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_max_fold_pairs(vec a, vec b) { return v_in_order_32(f32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -13571,25 +13797,15 @@ OUT_OF_LINE void f32_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_max_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_max_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f32_max_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f32_max_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f32_max_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f32_max_fold(acc[j], f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -13598,15 +13814,17 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_max state = f32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+    f32_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -13716,9 +13934,13 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
         vec acc3 = v_select_32(tail, f32_max_load(&state, row + 3 * step + whole, 16), identity);
         const float* p = row;
         for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
           acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
           acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
           acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
           acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 16));
         }
         pending[i] = f32_max_pack_pairs(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
@@ -14011,6 +14233,7 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
@@ -14023,6 +14246,8 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
         const vec v1 = f32_max_load(&state, row1 + at, 16);
         const vec v2 = f32_max_load(&state, row2 + at, 16);
         const vec v3 = f32_max_load(&state, row3 + at, 16);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_max_fold(v1, v2);
         upper0 = f32_max_fold(shared, v0);
         lower0 = f32_max_fold(shared, v3);
@@ -14030,6 +14255,7 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
       {
         const vec upper = f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_max_store(&state, output, out + c + to_lower, lower, 16);
         f32_max_store(&state, output, out + c, upper, 16);
       }
@@ -14052,6 +14278,7 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide3s1_columns* columns = pair->earlier;
@@ -14064,6 +14291,8 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
         const vec v1 = f32_max_load(&state, row1 + at, readable);
         const vec v2 = f32_max_load(&state, row2 + at, readable);
         const vec v3 = f32_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_max_fold(v1, v2);
         upper0 = f32_max_fold(shared, v0);
         lower0 = f32_max_fold(shared, v3);
@@ -14071,6 +14300,7 @@ OUT_OF_LINE void f32_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_max_store(&state, output, out + c + to_lower, lower, channels);
         f32_max_store(&state, output, out + c, upper, channels);
       }
@@ -14423,6 +14653,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_max_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_max state = f32_max_prepare(params);
+  const vec identity = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_max_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_max_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_max_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_max_fold(v00, f32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 0, f32_max_fold(two0, row0), 16);
+          two0 = f32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_max_load(&state, p + final + 0, 16);
+          const vec v11 = f32_max_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, f32_max_load(&state, p + final + 2, 16), identity);
+          const vec row1 = f32_max_fold(v10, f32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + final, f32_max_fold(two1, row1), 16);
+          two1 = f32_max_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_max_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_max_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_max_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_max_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_max_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_max_fold(v00, f32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 0, f32_max_fold(two0, row0), 16);
+          two0 = f32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_max_load(&state, p + 16 + 0, 16);
+          const vec v11 = f32_max_load(&state, p + 16 + 1, 16);
+          const vec v12 = f32_max_load(&state, p + 16 + 2, 16);
+          const vec row1 = f32_max_fold(v10, f32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + 16, f32_max_fold(two1, row1), 16);
+          two1 = f32_max_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_max_load(&state, p + final + 0, 16);
+          const vec v21 = f32_max_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, f32_max_load(&state, p + final + 2, 16), identity);
+          const vec row2 = f32_max_fold(v20, f32_max_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_max_store(&state, output, out + final, f32_max_fold(two2, row2), 16);
+          two2 = f32_max_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_max_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_max_store(&state, output, out + 16, two1, 16), two1 = one1;
+          f32_max_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -14430,7 +14735,8 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -14453,6 +14759,10 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_max_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -15135,6 +15445,7 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
@@ -15149,6 +15460,8 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
         const vec v3 = f32_max_load(&state, row3 + at, 16);
         const vec v4 = f32_max_load(&state, row4 + at, 16);
         const vec v5 = f32_max_load(&state, row5 + at, 16);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
         upper0 = f32_max_fold(shared, v0);
         lower0 = f32_max_fold(shared, v5);
@@ -15156,6 +15469,7 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
       {
         const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_max_store(&state, output, out + c + to_lower, lower, 16);
         f32_max_store(&state, output, out + c, upper, 16);
       }
@@ -15180,6 +15494,7 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_max_slide5s1_columns* columns = pair->earlier;
@@ -15194,6 +15509,8 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
         const vec v3 = f32_max_load(&state, row3 + at, readable);
         const vec v4 = f32_max_load(&state, row4 + at, readable);
         const vec v5 = f32_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
         upper0 = f32_max_fold(shared, v0);
         lower0 = f32_max_fold(shared, v5);
@@ -15201,6 +15518,7 @@ OUT_OF_LINE void f32_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_max_store(&state, output, out + c + to_lower, lower, channels);
         f32_max_store(&state, output, out + c, upper, channels);
       }
@@ -15846,6 +16164,28 @@ OUT_OF_LINE vec f64_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = f64_max_load(state, p0 + c, 8);
+    const vec v1 = f64_max_load(state, p1 + c, 8);
+    const vec v2 = f64_max_load(state, p2 + c, 8);
+    const vec v3 = f64_max_load(state, p3 + c, 8);
+    *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_max_fold_pairs(vec a, vec b) { return v_in_order_64(f64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -15978,25 +16318,15 @@ OUT_OF_LINE void f64_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_max_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = f64_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = f64_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = f64_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = f64_max_fold(acc[j], f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -16005,15 +16335,17 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_max state = f64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    f64_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -16123,9 +16455,13 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
         vec acc3 = v_select_64(tail, f64_max_load(&state, row + 3 * step + whole, 8), identity);
         const double* p = row;
         for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
           acc0 = f64_max_fold(acc0, f64_max_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
           acc1 = f64_max_fold(acc1, f64_max_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
           acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
           acc3 = f64_max_fold(acc3, f64_max_load(&state, p + 3 * step, 8));
         }
         pending[i] = f64_max_pack_pairs(f64_max_pack_pairs(acc0, acc1), f64_max_pack_pairs(acc2, acc3));
@@ -16418,6 +16754,7 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
@@ -16430,6 +16767,8 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
         const vec v1 = f64_max_load(&state, row1 + at, 8);
         const vec v2 = f64_max_load(&state, row2 + at, 8);
         const vec v3 = f64_max_load(&state, row3 + at, 8);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f64_max_fold(v1, v2);
         upper0 = f64_max_fold(shared, v0);
         lower0 = f64_max_fold(shared, v3);
@@ -16437,6 +16776,7 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
       {
         const vec upper = f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_max_store(&state, output, out + c + to_lower, lower, 8);
         f64_max_store(&state, output, out + c, upper, 8);
       }
@@ -16459,6 +16799,7 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide3s1_columns* columns = pair->earlier;
@@ -16471,6 +16812,8 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
         const vec v1 = f64_max_load(&state, row1 + at, readable);
         const vec v2 = f64_max_load(&state, row2 + at, readable);
         const vec v3 = f64_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f64_max_fold(v1, v2);
         upper0 = f64_max_fold(shared, v0);
         lower0 = f64_max_fold(shared, v3);
@@ -16478,6 +16821,7 @@ OUT_OF_LINE void f64_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_max_store(&state, output, out + c + to_lower, lower, channels);
         f64_max_store(&state, output, out + c, upper, channels);
       }
@@ -17542,6 +17886,7 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
@@ -17556,6 +17901,8 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
         const vec v3 = f64_max_load(&state, row3 + at, 8);
         const vec v4 = f64_max_load(&state, row4 + at, 8);
         const vec v5 = f64_max_load(&state, row5 + at, 8);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f64_max_fold(f64_max_fold(v1, v2), f64_max_fold(v3, v4));
         upper0 = f64_max_fold(shared, v0);
         lower0 = f64_max_fold(shared, v5);
@@ -17563,6 +17910,7 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
       {
         const vec upper = f64_max_fold(f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), f64_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f64_max_fold(f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), f64_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_max_store(&state, output, out + c + to_lower, lower, 8);
         f64_max_store(&state, output, out + c, upper, 8);
       }
@@ -17587,6 +17935,7 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_max_slide5s1_columns* columns = pair->earlier;
@@ -17601,6 +17950,8 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
         const vec v3 = f64_max_load(&state, row3 + at, readable);
         const vec v4 = f64_max_load(&state, row4 + at, readable);
         const vec v5 = f64_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f64_max_fold(f64_max_fold(v1, v2), f64_max_fold(v3, v4));
         upper0 = f64_max_fold(shared, v0);
         lower0 = f64_max_fold(shared, v5);
@@ -17608,6 +17959,7 @@ OUT_OF_LINE void f64_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f64_max_fold(f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), f64_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f64_max_fold(f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), f64_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_max_store(&state, output, out + c + to_lower, lower, channels);
         f64_max_store(&state, output, out + c, upper, channels);
       }
@@ -18254,6 +18606,28 @@ OUT_OF_LINE vec f32_hastymax_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_hastymax_fold_four(const struct f32_hastymax* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f32_hastymax_load(state, p0 + c, 16);
+    const vec v1 = f32_hastymax_load(state, p1 + c, 16);
+    const vec v2 = f32_hastymax_load(state, p2 + c, 16);
+    const vec v3 = f32_hastymax_load(state, p3 + c, 16);
+    *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymax_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymax_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -18386,25 +18760,15 @@ OUT_OF_LINE void f32_hastymax_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_hastymax_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymax_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_hastymax_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f32_hastymax_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f32_hastymax_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f32_hastymax_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_hastymax_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_hastymax_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -18413,15 +18777,17 @@ OUT_OF_LINE ptrdiff_t f32_hastymax_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_hastymax_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_hastymax_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymax_store(&state, output, out + c + j * 16, acc[j], 16);
+    f32_hastymax_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymax_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -18531,9 +18897,13 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
         vec acc3 = v_select_32(tail, f32_hastymax_load(&state, row + 3 * step + whole, 16), identity);
         const float* p = row;
         for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
           acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
           acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
           acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
           acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * step, 16));
         }
         pending[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
@@ -18826,6 +19196,7 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
@@ -18838,6 +19209,8 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
         const vec v1 = f32_hastymax_load(&state, row1 + at, 16);
         const vec v2 = f32_hastymax_load(&state, row2 + at, 16);
         const vec v3 = f32_hastymax_load(&state, row3 + at, 16);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_hastymax_fold(v1, v2);
         upper0 = f32_hastymax_fold(shared, v0);
         lower0 = f32_hastymax_fold(shared, v3);
@@ -18845,6 +19218,7 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
       {
         const vec upper = f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymax_store(&state, output, out + c, upper, 16);
       }
@@ -18867,6 +19241,7 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide3s1_columns* columns = pair->earlier;
@@ -18879,6 +19254,8 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
         const vec v1 = f32_hastymax_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymax_load(&state, row2 + at, readable);
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_hastymax_fold(v1, v2);
         upper0 = f32_hastymax_fold(shared, v0);
         lower0 = f32_hastymax_fold(shared, v3);
@@ -18886,6 +19263,7 @@ OUT_OF_LINE void f32_hastymax_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymax_store(&state, output, out + c + to_lower, lower, channels);
         f32_hastymax_store(&state, output, out + c, upper, channels);
       }
@@ -19238,6 +19616,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_hastymax_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const vec identity = f32_hastymax_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymax_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_hastymax_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_hastymax_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_hastymax_fold(v00, f32_hastymax_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + 0, f32_hastymax_fold(two0, row0), 16);
+          two0 = f32_hastymax_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymax_load(&state, p + final + 0, 16);
+          const vec v11 = f32_hastymax_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, f32_hastymax_load(&state, p + final + 2, 16), identity);
+          const vec row1 = f32_hastymax_fold(v10, f32_hastymax_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + final, f32_hastymax_fold(two1, row1), 16);
+          two1 = f32_hastymax_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymax_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_hastymax_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymax_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_hastymax_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_hastymax_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_hastymax_fold(v00, f32_hastymax_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + 0, f32_hastymax_fold(two0, row0), 16);
+          two0 = f32_hastymax_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymax_load(&state, p + 16 + 0, 16);
+          const vec v11 = f32_hastymax_load(&state, p + 16 + 1, 16);
+          const vec v12 = f32_hastymax_load(&state, p + 16 + 2, 16);
+          const vec row1 = f32_hastymax_fold(v10, f32_hastymax_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + 16, f32_hastymax_fold(two1, row1), 16);
+          two1 = f32_hastymax_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_hastymax_load(&state, p + final + 0, 16);
+          const vec v21 = f32_hastymax_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, f32_hastymax_load(&state, p + final + 2, 16), identity);
+          const vec row2 = f32_hastymax_fold(v20, f32_hastymax_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_hastymax_store(&state, output, out + final, f32_hastymax_fold(two2, row2), 16);
+          two2 = f32_hastymax_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymax_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_hastymax_store(&state, output, out + 16, two1, 16), two1 = one1;
+          f32_hastymax_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -19245,7 +19698,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -19268,6 +19722,10 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_hastymax_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -19950,6 +20408,7 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
@@ -19964,6 +20423,8 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
         const vec v3 = f32_hastymax_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymax_load(&state, row4 + at, 16);
         const vec v5 = f32_hastymax_load(&state, row5 + at, 16);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_hastymax_fold(f32_hastymax_fold(v1, v2), f32_hastymax_fold(v3, v4));
         upper0 = f32_hastymax_fold(shared, v0);
         lower0 = f32_hastymax_fold(shared, v5);
@@ -19971,6 +20432,7 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
       {
         const vec upper = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), f32_hastymax_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), f32_hastymax_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymax_store(&state, output, out + c, upper, 16);
       }
@@ -19995,6 +20457,7 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymax_slide5s1_columns* columns = pair->earlier;
@@ -20009,6 +20472,8 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
         const vec v3 = f32_hastymax_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymax_load(&state, row4 + at, readable);
         const vec v5 = f32_hastymax_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_hastymax_fold(f32_hastymax_fold(v1, v2), f32_hastymax_fold(v3, v4));
         upper0 = f32_hastymax_fold(shared, v0);
         lower0 = f32_hastymax_fold(shared, v5);
@@ -20016,6 +20481,7 @@ OUT_OF_LINE void f32_hastymax_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), f32_hastymax_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), f32_hastymax_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymax_store(&state, output, out + c + to_lower, lower, channels);
         f32_hastymax_store(&state, output, out + c, upper, channels);
       }
@@ -20663,6 +21129,28 @@ OUT_OF_LINE vec x8_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
+    const vec v0 = x8_max_load(state, p0 + c, 64);
+    const vec v1 = x8_max_load(state, p1 + c, 64);
+    const vec v2 = x8_max_load(state, p2 + c, 64);
+    const vec v3 = x8_max_load(state, p3 + c, 64);
+    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j), 64));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
@@ -20795,25 +21283,15 @@ OUT_OF_LINE void x8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void x8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
+  const struct run run = run_of(shared->last + 64, 64, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x8_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = x8_max_load(&state, p + j * 64 + 0 * apart, 64);
-      const vec v1 = x8_max_load(&state, p + j * 64 + 1 * apart, 64);
-      const vec v2 = x8_max_load(&state, p + j * 64 + 2 * apart, 64);
-      const vec v3 = x8_max_load(&state, p + j * 64 + 3 * apart, 64);
-      acc[j] = x8_max_fold(acc[j], x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(&state, p + j * 64, 64));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) x8_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -20822,15 +21300,17 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x8_max state = x8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 64, CHUNK)) >= 8; c += vectors * 64) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = x8_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    x8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) x8_max_store(&state, output, out + c + j * 64, acc[j], 64);
+    x8_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x8_max_store(&state, output, out + c + start_of(run, j), acc[j], 64);
 
+    c += run.last + 64;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 1024 && w->count > 4 && a.channels - c > 512; c += 1024) {
@@ -20940,9 +21420,13 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
         vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 64), identity);
         const uint8_t* p = row;
         for (; p < row + whole; p += 64) {
+          prefetch_after(p + 0 * step);
           acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 64));
+          prefetch_after(p + 1 * step);
           acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 64));
+          prefetch_after(p + 2 * step);
           acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 64));
+          prefetch_after(p + 3 * step);
           acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 64));
         }
         pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
@@ -21235,6 +21719,7 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
   const uint8_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
@@ -21247,6 +21732,8 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
         const vec v1 = x8_max_load(&state, row1 + at, 64);
         const vec v2 = x8_max_load(&state, row2 + at, 64);
         const vec v3 = x8_max_load(&state, row3 + at, 64);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = x8_max_fold(v1, v2);
         upper0 = x8_max_fold(shared, v0);
         lower0 = x8_max_fold(shared, v3);
@@ -21254,6 +21741,7 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
       {
         const vec upper = x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         x8_max_store(&state, output, out + c + to_lower, lower, 64);
         x8_max_store(&state, output, out + c, upper, 64);
       }
@@ -21276,6 +21764,7 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide3s1_columns* columns = pair->earlier;
@@ -21288,6 +21777,8 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
         const vec v1 = x8_max_load(&state, row1 + at, readable);
         const vec v2 = x8_max_load(&state, row2 + at, readable);
         const vec v3 = x8_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = x8_max_fold(v1, v2);
         upper0 = x8_max_fold(shared, v0);
         lower0 = x8_max_fold(shared, v3);
@@ -21295,6 +21786,7 @@ OUT_OF_LINE void x8_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         x8_max_store(&state, output, out + c + to_lower, lower, channels);
         x8_max_store(&state, output, out + c, upper, channels);
       }
@@ -22191,6 +22683,7 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
   const uint8_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
@@ -22205,6 +22698,8 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
         const vec v3 = x8_max_load(&state, row3 + at, 64);
         const vec v4 = x8_max_load(&state, row4 + at, 64);
         const vec v5 = x8_max_load(&state, row5 + at, 64);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
         upper0 = x8_max_fold(shared, v0);
         lower0 = x8_max_fold(shared, v5);
@@ -22212,6 +22707,7 @@ OUT_OF_LINE void x8_max_slide5s1_middle(
       {
         const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         x8_max_store(&state, output, out + c + to_lower, lower, 64);
         x8_max_store(&state, output, out + c, upper, 64);
       }
@@ -22236,6 +22732,7 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 2048, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x8_max_slide5s1_columns* columns = pair->earlier;
@@ -22250,6 +22747,8 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
         const vec v3 = x8_max_load(&state, row3 + at, readable);
         const vec v4 = x8_max_load(&state, row4 + at, readable);
         const vec v5 = x8_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
         upper0 = x8_max_fold(shared, v0);
         lower0 = x8_max_fold(shared, v5);
@@ -22257,6 +22756,7 @@ OUT_OF_LINE void x8_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((uint8_t*) output + out + c + ahead), prefetch_after((uint8_t*) output + out + c + to_lower + ahead);
         x8_max_store(&state, output, out + c + to_lower, lower, channels);
         x8_max_store(&state, output, out + c, upper, channels);
       }
@@ -22525,6 +23025,28 @@ OUT_OF_LINE vec x16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = x16_max_load(state, p0 + c, 32);
+    const vec v1 = x16_max_load(state, p1 + c, 32);
+    const vec v2 = x16_max_load(state, p2 + c, 32);
+    const vec v3 = x16_max_load(state, p3 + c, 32);
+    *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x16_max_fold_pairs(vec a, vec b) { return v_in_order_16(x16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -22657,25 +23179,15 @@ OUT_OF_LINE void x16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void x16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = x16_max_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = x16_max_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = x16_max_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = x16_max_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = x16_max_fold(acc[j], x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) x16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -22684,15 +23196,17 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x16_max state = x16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = x16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    x16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) x16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+    x16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -22802,9 +23316,13 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 32), identity);
         const int16_t* p = row;
         for (; p < row + whole; p += 32) {
+          prefetch_after(p + 0 * step);
           acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 32));
+          prefetch_after(p + 1 * step);
           acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 32));
+          prefetch_after(p + 2 * step);
           acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 32));
+          prefetch_after(p + 3 * step);
           acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 32));
         }
         pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
@@ -23097,6 +23615,7 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
@@ -23109,6 +23628,8 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
         const vec v1 = x16_max_load(&state, row1 + at, 32);
         const vec v2 = x16_max_load(&state, row2 + at, 32);
         const vec v3 = x16_max_load(&state, row3 + at, 32);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = x16_max_fold(v1, v2);
         upper0 = x16_max_fold(shared, v0);
         lower0 = x16_max_fold(shared, v3);
@@ -23116,6 +23637,7 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
       {
         const vec upper = x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         x16_max_store(&state, output, out + c + to_lower, lower, 32);
         x16_max_store(&state, output, out + c, upper, 32);
       }
@@ -23138,6 +23660,7 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide3s1_columns* columns = pair->earlier;
@@ -23150,6 +23673,8 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
         const vec v1 = x16_max_load(&state, row1 + at, readable);
         const vec v2 = x16_max_load(&state, row2 + at, readable);
         const vec v3 = x16_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = x16_max_fold(v1, v2);
         upper0 = x16_max_fold(shared, v0);
         lower0 = x16_max_fold(shared, v3);
@@ -23157,6 +23682,7 @@ OUT_OF_LINE void x16_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         x16_max_store(&state, output, out + c + to_lower, lower, channels);
         x16_max_store(&state, output, out + c, upper, channels);
       }
@@ -24223,6 +24749,7 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
@@ -24237,6 +24764,8 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
         const vec v3 = x16_max_load(&state, row3 + at, 32);
         const vec v4 = x16_max_load(&state, row4 + at, 32);
         const vec v5 = x16_max_load(&state, row5 + at, 32);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
         upper0 = x16_max_fold(shared, v0);
         lower0 = x16_max_fold(shared, v5);
@@ -24244,6 +24773,7 @@ OUT_OF_LINE void x16_max_slide5s1_middle(
       {
         const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         x16_max_store(&state, output, out + c + to_lower, lower, 32);
         x16_max_store(&state, output, out + c, upper, 32);
       }
@@ -24268,6 +24798,7 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct x16_max_slide5s1_columns* columns = pair->earlier;
@@ -24282,6 +24813,8 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
         const vec v3 = x16_max_load(&state, row3 + at, readable);
         const vec v4 = x16_max_load(&state, row4 + at, readable);
         const vec v5 = x16_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
         upper0 = x16_max_fold(shared, v0);
         lower0 = x16_max_fold(shared, v5);
@@ -24289,6 +24822,7 @@ OUT_OF_LINE void x16_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         x16_max_store(&state, output, out + c + to_lower, lower, channels);
         x16_max_store(&state, output, out + c, upper, channels);
       }
@@ -24959,6 +25493,28 @@ OUT_OF_LINE vec k16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = k16_max_load(state, p0 + c, 32);
+    const vec v1 = k16_max_load(state, p1 + c, 32);
+    const vec v2 = k16_max_load(state, p2 + c, 32);
+    const vec v3 = k16_max_load(state, p3 + c, 32);
+    *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k16_max_fold_pairs(vec a, vec b) { return v_in_order_16(k16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -25091,25 +25647,15 @@ OUT_OF_LINE void k16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void k16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = k16_max_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = k16_max_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = k16_max_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = k16_max_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = k16_max_fold(acc[j], k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) k16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -25118,15 +25664,17 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k16_max state = k16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = k16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    k16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) k16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+    k16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -25236,9 +25784,13 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
         vec acc3 = v_select_16(tail, k16_max_load(&state, row + 3 * step + whole, 32), identity);
         const int16_t* p = row;
         for (; p < row + whole; p += 32) {
+          prefetch_after(p + 0 * step);
           acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * step, 32));
+          prefetch_after(p + 1 * step);
           acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * step, 32));
+          prefetch_after(p + 2 * step);
           acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 32));
+          prefetch_after(p + 3 * step);
           acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 32));
         }
         pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
@@ -25531,6 +26083,7 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
   const int16_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
@@ -25543,6 +26096,8 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
         const vec v1 = k16_max_load(&state, row1 + at, 32);
         const vec v2 = k16_max_load(&state, row2 + at, 32);
         const vec v3 = k16_max_load(&state, row3 + at, 32);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = k16_max_fold(v1, v2);
         upper0 = k16_max_fold(shared, v0);
         lower0 = k16_max_fold(shared, v3);
@@ -25550,6 +26105,7 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
       {
         const vec upper = k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         k16_max_store(&state, output, out + c + to_lower, lower, 32);
         k16_max_store(&state, output, out + c, upper, 32);
       }
@@ -25572,6 +26128,7 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide3s1_columns* columns = pair->earlier;
@@ -25584,6 +26141,8 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
         const vec v1 = k16_max_load(&state, row1 + at, readable);
         const vec v2 = k16_max_load(&state, row2 + at, readable);
         const vec v3 = k16_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = k16_max_fold(v1, v2);
         upper0 = k16_max_fold(shared, v0);
         lower0 = k16_max_fold(shared, v3);
@@ -25591,6 +26150,7 @@ OUT_OF_LINE void k16_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         k16_max_store(&state, output, out + c + to_lower, lower, channels);
         k16_max_store(&state, output, out + c, upper, channels);
       }
@@ -26657,6 +27217,7 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
   const int16_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
@@ -26671,6 +27232,8 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
         const vec v3 = k16_max_load(&state, row3 + at, 32);
         const vec v4 = k16_max_load(&state, row4 + at, 32);
         const vec v5 = k16_max_load(&state, row5 + at, 32);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = k16_max_fold(k16_max_fold(v1, v2), k16_max_fold(v3, v4));
         upper0 = k16_max_fold(shared, v0);
         lower0 = k16_max_fold(shared, v5);
@@ -26678,6 +27241,7 @@ OUT_OF_LINE void k16_max_slide5s1_middle(
       {
         const vec upper = k16_max_fold(k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), k16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = k16_max_fold(k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), k16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         k16_max_store(&state, output, out + c + to_lower, lower, 32);
         k16_max_store(&state, output, out + c, upper, 32);
       }
@@ -26702,6 +27266,7 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k16_max_slide5s1_columns* columns = pair->earlier;
@@ -26716,6 +27281,8 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
         const vec v3 = k16_max_load(&state, row3 + at, readable);
         const vec v4 = k16_max_load(&state, row4 + at, readable);
         const vec v5 = k16_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = k16_max_fold(k16_max_fold(v1, v2), k16_max_fold(v3, v4));
         upper0 = k16_max_fold(shared, v0);
         lower0 = k16_max_fold(shared, v5);
@@ -26723,6 +27290,7 @@ OUT_OF_LINE void k16_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = k16_max_fold(k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), k16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = k16_max_fold(k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), k16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
         k16_max_store(&state, output, out + c + to_lower, lower, channels);
         k16_max_store(&state, output, out + c, upper, channels);
       }
@@ -27393,6 +27961,28 @@ OUT_OF_LINE vec k32_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = k32_max_load(state, p0 + c, 16);
+    const vec v1 = k32_max_load(state, p1 + c, 16);
+    const vec v2 = k32_max_load(state, p2 + c, 16);
+    const vec v3 = k32_max_load(state, p3 + c, 16);
+    *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k32_max_fold_pairs(vec a, vec b) { return v_in_order_32(k32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -27525,25 +28115,15 @@ OUT_OF_LINE void k32_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void k32_max_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k32_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = k32_max_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = k32_max_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = k32_max_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = k32_max_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = k32_max_fold(acc[j], k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) k32_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -27552,15 +28132,17 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k32_max state = k32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = k32_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    k32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) k32_max_store(&state, output, out + c + j * 16, acc[j], 16);
+    k32_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k32_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -27670,9 +28252,13 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
         vec acc3 = v_select_32(tail, k32_max_load(&state, row + 3 * step + whole, 16), identity);
         const int32_t* p = row;
         for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
           acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
           acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
           acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
           acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 16));
         }
         pending[i] = k32_max_pack_pairs(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
@@ -27965,6 +28551,7 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
   const int32_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
@@ -27977,6 +28564,8 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
         const vec v1 = k32_max_load(&state, row1 + at, 16);
         const vec v2 = k32_max_load(&state, row2 + at, 16);
         const vec v3 = k32_max_load(&state, row3 + at, 16);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = k32_max_fold(v1, v2);
         upper0 = k32_max_fold(shared, v0);
         lower0 = k32_max_fold(shared, v3);
@@ -27984,6 +28573,7 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
       {
         const vec upper = k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int32_t*) output + out + c + ahead), prefetch_after((int32_t*) output + out + c + to_lower + ahead);
         k32_max_store(&state, output, out + c + to_lower, lower, 16);
         k32_max_store(&state, output, out + c, upper, 16);
       }
@@ -28006,6 +28596,7 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide3s1_columns* columns = pair->earlier;
@@ -28018,6 +28609,8 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
         const vec v1 = k32_max_load(&state, row1 + at, readable);
         const vec v2 = k32_max_load(&state, row2 + at, readable);
         const vec v3 = k32_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = k32_max_fold(v1, v2);
         upper0 = k32_max_fold(shared, v0);
         lower0 = k32_max_fold(shared, v3);
@@ -28025,6 +28618,7 @@ OUT_OF_LINE void k32_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int32_t*) output + out + c + ahead), prefetch_after((int32_t*) output + out + c + to_lower + ahead);
         k32_max_store(&state, output, out + c + to_lower, lower, channels);
         k32_max_store(&state, output, out + c, upper, channels);
       }
@@ -28377,6 +28971,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void k32_max_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct k32_max state = k32_max_prepare(params);
+  const vec identity = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const int32_t* p = (const int32_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int32_t*) output + out);
+          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = k32_max_load(&state, p + 0 + 1, 16);
+          const vec v02 = k32_max_load(&state, p + 0 + 2, 16);
+          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 16);
+          two0 = k32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = k32_max_load(&state, p + final + 0, 16);
+          const vec v11 = k32_max_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 16), identity);
+          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two1, row1), 16);
+          two1 = k32_max_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          k32_max_store(&state, output, out + 0, two0, 16), two0 = one0;
+          k32_max_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int32_t*) output + out);
+          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = k32_max_load(&state, p + 0 + 1, 16);
+          const vec v02 = k32_max_load(&state, p + 0 + 2, 16);
+          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 16);
+          two0 = k32_max_fold(one0, row0), one0 = row0;
+          const vec v10 = k32_max_load(&state, p + 16 + 0, 16);
+          const vec v11 = k32_max_load(&state, p + 16 + 1, 16);
+          const vec v12 = k32_max_load(&state, p + 16 + 2, 16);
+          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 16, k32_max_fold(two1, row1), 16);
+          two1 = k32_max_fold(one1, row1), one1 = row1;
+          const vec v20 = k32_max_load(&state, p + final + 0, 16);
+          const vec v21 = k32_max_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 16), identity);
+          const vec row2 = k32_max_fold(v20, k32_max_fold(v21, v22));
+          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two2, row2), 16);
+          two2 = k32_max_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          k32_max_store(&state, output, out + 0, two0, 16), two0 = one0;
+          k32_max_store(&state, output, out + 16, two1, 16), two1 = one1;
+          k32_max_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -28384,7 +29053,8 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -28407,6 +29077,10 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        k32_max_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -29089,6 +29763,7 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
   const int32_t* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
@@ -29103,6 +29778,8 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
         const vec v3 = k32_max_load(&state, row3 + at, 16);
         const vec v4 = k32_max_load(&state, row4 + at, 16);
         const vec v5 = k32_max_load(&state, row5 + at, 16);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = k32_max_fold(k32_max_fold(v1, v2), k32_max_fold(v3, v4));
         upper0 = k32_max_fold(shared, v0);
         lower0 = k32_max_fold(shared, v5);
@@ -29110,6 +29787,7 @@ OUT_OF_LINE void k32_max_slide5s1_middle(
       {
         const vec upper = k32_max_fold(k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), k32_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = k32_max_fold(k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), k32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int32_t*) output + out + c + ahead), prefetch_after((int32_t*) output + out + c + to_lower + ahead);
         k32_max_store(&state, output, out + c + to_lower, lower, 16);
         k32_max_store(&state, output, out + c, upper, 16);
       }
@@ -29134,6 +29812,7 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k32_max_slide5s1_columns* columns = pair->earlier;
@@ -29148,6 +29827,8 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
         const vec v3 = k32_max_load(&state, row3 + at, readable);
         const vec v4 = k32_max_load(&state, row4 + at, readable);
         const vec v5 = k32_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = k32_max_fold(k32_max_fold(v1, v2), k32_max_fold(v3, v4));
         upper0 = k32_max_fold(shared, v0);
         lower0 = k32_max_fold(shared, v5);
@@ -29155,6 +29836,7 @@ OUT_OF_LINE void k32_max_slide5s1_edge(
       if (x >= 0) {
         const vec upper = k32_max_fold(k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), k32_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = k32_max_fold(k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), k32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int32_t*) output + out + c + ahead), prefetch_after((int32_t*) output + out + c + to_lower + ahead);
         k32_max_store(&state, output, out + c + to_lower, lower, channels);
         k32_max_store(&state, output, out + c, upper, channels);
       }
@@ -29825,6 +30507,28 @@ OUT_OF_LINE vec k64_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void k64_max_fold_four(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = k64_max_load(state, p0 + c, 8);
+    const vec v1 = k64_max_load(state, p1 + c, 8);
+    const vec v2 = k64_max_load(state, p2 + c, 8);
+    const vec v3 = k64_max_load(state, p3 + c, 8);
+    *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k64_max_fold_pairs(vec a, vec b) { return v_in_order_64(k64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -29957,25 +30661,15 @@ OUT_OF_LINE void k64_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void k64_max_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct k64_max state = k64_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k64_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = k64_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = k64_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = k64_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = k64_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = k64_max_fold(acc[j], k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) k64_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -29984,15 +30678,17 @@ OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k64_max state = k64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = k64_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    k64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) k64_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    k64_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k64_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -30102,9 +30798,13 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
         vec acc3 = v_select_64(tail, k64_max_load(&state, row + 3 * step + whole, 8), identity);
         const int64_t* p = row;
         for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
           acc0 = k64_max_fold(acc0, k64_max_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
           acc1 = k64_max_fold(acc1, k64_max_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
           acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
           acc3 = k64_max_fold(acc3, k64_max_load(&state, p + 3 * step, 8));
         }
         pending[i] = k64_max_pack_pairs(k64_max_pack_pairs(acc0, acc1), k64_max_pack_pairs(acc2, acc3));
@@ -30397,6 +31097,7 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
   const int64_t* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
@@ -30409,6 +31110,8 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
         const vec v1 = k64_max_load(&state, row1 + at, 8);
         const vec v2 = k64_max_load(&state, row2 + at, 8);
         const vec v3 = k64_max_load(&state, row3 + at, 8);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = k64_max_fold(v1, v2);
         upper0 = k64_max_fold(shared, v0);
         lower0 = k64_max_fold(shared, v3);
@@ -30416,6 +31119,7 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
       {
         const vec upper = k64_max_fold(k64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k64_max_fold(k64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int64_t*) output + out + c + ahead), prefetch_after((int64_t*) output + out + c + to_lower + ahead);
         k64_max_store(&state, output, out + c + to_lower, lower, 8);
         k64_max_store(&state, output, out + c, upper, 8);
       }
@@ -30438,6 +31142,7 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct k64_max_slide3s1_columns* columns = pair->earlier;
@@ -30450,6 +31155,8 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
         const vec v1 = k64_max_load(&state, row1 + at, readable);
         const vec v2 = k64_max_load(&state, row2 + at, readable);
         const vec v3 = k64_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = k64_max_fold(v1, v2);
         upper0 = k64_max_fold(shared, v0);
         lower0 = k64_max_fold(shared, v3);
@@ -30457,6 +31164,7 @@ OUT_OF_LINE void k64_max_slide3s1_edge(
       if (x >= 0) {
         const vec upper = k64_max_fold(k64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k64_max_fold(k64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int64_t*) output + out + c + ahead), prefetch_after((int64_t*) output + out + c + to_lower + ahead);
         k64_max_store(&state, output, out + c + to_lower, lower, channels);
         k64_max_store(&state, output, out + c, upper, channels);
       }

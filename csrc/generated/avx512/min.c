@@ -43,6 +43,28 @@ OUT_OF_LINE vec f32_min_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_min_fold_four(const struct f32_min* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f32_min_load(state, p0 + c, 16);
+    const vec v1 = f32_min_load(state, p1 + c, 16);
+    const vec v2 = f32_min_load(state, p2 + c, 16);
+    const vec v3 = f32_min_load(state, p3 + c, 16);
+    *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_min_fold_pairs(vec a, vec b) { return v_in_order_32(f32_min_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -175,25 +197,15 @@ OUT_OF_LINE void f32_min_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_min_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_min_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_min_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f32_min_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f32_min_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f32_min_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f32_min_fold(acc[j], f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_min_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -202,15 +214,17 @@ OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_min state = f32_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_min_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_min_store(&state, output, out + c + j * 16, acc[j], 16);
+    f32_min_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_min_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -320,9 +334,13 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
         vec acc3 = v_select_32(tail, f32_min_load(&state, row + 3 * step + whole, 16), identity);
         const float* p = row;
         for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
           acc0 = f32_min_fold(acc0, f32_min_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
           acc1 = f32_min_fold(acc1, f32_min_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
           acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
           acc3 = f32_min_fold(acc3, f32_min_load(&state, p + 3 * step, 16));
         }
         pending[i] = f32_min_pack_pairs(f32_min_pack_pairs(acc0, acc1), f32_min_pack_pairs(acc2, acc3));
@@ -615,6 +633,7 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
@@ -627,6 +646,8 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
         const vec v1 = f32_min_load(&state, row1 + at, 16);
         const vec v2 = f32_min_load(&state, row2 + at, 16);
         const vec v3 = f32_min_load(&state, row3 + at, 16);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_min_fold(v1, v2);
         upper0 = f32_min_fold(shared, v0);
         lower0 = f32_min_fold(shared, v3);
@@ -634,6 +655,7 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
       {
         const vec upper = f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_min_store(&state, output, out + c + to_lower, lower, 16);
         f32_min_store(&state, output, out + c, upper, 16);
       }
@@ -656,6 +678,7 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide3s1_columns* columns = pair->earlier;
@@ -668,6 +691,8 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
         const vec v1 = f32_min_load(&state, row1 + at, readable);
         const vec v2 = f32_min_load(&state, row2 + at, readable);
         const vec v3 = f32_min_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_min_fold(v1, v2);
         upper0 = f32_min_fold(shared, v0);
         lower0 = f32_min_fold(shared, v3);
@@ -675,6 +700,7 @@ OUT_OF_LINE void f32_min_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_min_store(&state, output, out + c + to_lower, lower, channels);
         f32_min_store(&state, output, out + c, upper, channels);
       }
@@ -1027,6 +1053,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_min_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_min state = f32_min_prepare(params);
+  const vec identity = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_min_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_min_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_min_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_min_fold(v00, f32_min_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + 0, f32_min_fold(two0, row0), 16);
+          two0 = f32_min_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_min_load(&state, p + final + 0, 16);
+          const vec v11 = f32_min_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, f32_min_load(&state, p + final + 2, 16), identity);
+          const vec row1 = f32_min_fold(v10, f32_min_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + final, f32_min_fold(two1, row1), 16);
+          two1 = f32_min_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_min_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_min_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_min_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_min_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_min_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_min_fold(v00, f32_min_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + 0, f32_min_fold(two0, row0), 16);
+          two0 = f32_min_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_min_load(&state, p + 16 + 0, 16);
+          const vec v11 = f32_min_load(&state, p + 16 + 1, 16);
+          const vec v12 = f32_min_load(&state, p + 16 + 2, 16);
+          const vec row1 = f32_min_fold(v10, f32_min_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + 16, f32_min_fold(two1, row1), 16);
+          two1 = f32_min_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_min_load(&state, p + final + 0, 16);
+          const vec v21 = f32_min_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, f32_min_load(&state, p + final + 2, 16), identity);
+          const vec row2 = f32_min_fold(v20, f32_min_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_min_store(&state, output, out + final, f32_min_fold(two2, row2), 16);
+          two2 = f32_min_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_min_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_min_store(&state, output, out + 16, two1, 16), two1 = one1;
+          f32_min_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -1034,7 +1135,8 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -1057,6 +1159,10 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_min_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -1739,6 +1845,7 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
@@ -1753,6 +1860,8 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
         const vec v3 = f32_min_load(&state, row3 + at, 16);
         const vec v4 = f32_min_load(&state, row4 + at, 16);
         const vec v5 = f32_min_load(&state, row5 + at, 16);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
         upper0 = f32_min_fold(shared, v0);
         lower0 = f32_min_fold(shared, v5);
@@ -1760,6 +1869,7 @@ OUT_OF_LINE void f32_min_slide5s1_middle(
       {
         const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_min_store(&state, output, out + c + to_lower, lower, 16);
         f32_min_store(&state, output, out + c, upper, 16);
       }
@@ -1784,6 +1894,7 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_min_slide5s1_columns* columns = pair->earlier;
@@ -1798,6 +1909,8 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
         const vec v3 = f32_min_load(&state, row3 + at, readable);
         const vec v4 = f32_min_load(&state, row4 + at, readable);
         const vec v5 = f32_min_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_min_fold(f32_min_fold(v1, v2), f32_min_fold(v3, v4));
         upper0 = f32_min_fold(shared, v0);
         lower0 = f32_min_fold(shared, v5);
@@ -1805,6 +1918,7 @@ OUT_OF_LINE void f32_min_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f32_min_fold(f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), f32_min_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_min_fold(f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), f32_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_min_store(&state, output, out + c + to_lower, lower, channels);
         f32_min_store(&state, output, out + c, upper, channels);
       }
@@ -2450,6 +2564,28 @@ OUT_OF_LINE vec f64_min_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64_min_fold_four(const struct f64_min* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = f64_min_load(state, p0 + c, 8);
+    const vec v1 = f64_min_load(state, p1 + c, 8);
+    const vec v2 = f64_min_load(state, p2 + c, 8);
+    const vec v3 = f64_min_load(state, p3 + c, 8);
+    *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_min_fold_pairs(vec a, vec b) { return v_in_order_64(f64_min_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -2582,25 +2718,15 @@ OUT_OF_LINE void f64_min_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_min_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_min_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_min_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = f64_min_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = f64_min_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = f64_min_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = f64_min_fold(acc[j], f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64_min_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -2609,15 +2735,17 @@ OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_min state = f64_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64_min_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64_min_store(&state, output, out + c + j * 8, acc[j], 8);
+    f64_min_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_min_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -2727,9 +2855,13 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
         vec acc3 = v_select_64(tail, f64_min_load(&state, row + 3 * step + whole, 8), identity);
         const double* p = row;
         for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
           acc0 = f64_min_fold(acc0, f64_min_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
           acc1 = f64_min_fold(acc1, f64_min_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
           acc2 = f64_min_fold(acc2, f64_min_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
           acc3 = f64_min_fold(acc3, f64_min_load(&state, p + 3 * step, 8));
         }
         pending[i] = f64_min_pack_pairs(f64_min_pack_pairs(acc0, acc1), f64_min_pack_pairs(acc2, acc3));
@@ -3022,6 +3154,7 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
@@ -3034,6 +3167,8 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
         const vec v1 = f64_min_load(&state, row1 + at, 8);
         const vec v2 = f64_min_load(&state, row2 + at, 8);
         const vec v3 = f64_min_load(&state, row3 + at, 8);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f64_min_fold(v1, v2);
         upper0 = f64_min_fold(shared, v0);
         lower0 = f64_min_fold(shared, v3);
@@ -3041,6 +3176,7 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
       {
         const vec upper = f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_min_store(&state, output, out + c + to_lower, lower, 8);
         f64_min_store(&state, output, out + c, upper, 8);
       }
@@ -3063,6 +3199,7 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide3s1_columns* columns = pair->earlier;
@@ -3075,6 +3212,8 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
         const vec v1 = f64_min_load(&state, row1 + at, readable);
         const vec v2 = f64_min_load(&state, row2 + at, readable);
         const vec v3 = f64_min_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f64_min_fold(v1, v2);
         upper0 = f64_min_fold(shared, v0);
         lower0 = f64_min_fold(shared, v3);
@@ -3082,6 +3221,7 @@ OUT_OF_LINE void f64_min_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_min_store(&state, output, out + c + to_lower, lower, channels);
         f64_min_store(&state, output, out + c, upper, channels);
       }
@@ -4146,6 +4286,7 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
   const double* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
@@ -4160,6 +4301,8 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
         const vec v3 = f64_min_load(&state, row3 + at, 8);
         const vec v4 = f64_min_load(&state, row4 + at, 8);
         const vec v5 = f64_min_load(&state, row5 + at, 8);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
         upper0 = f64_min_fold(shared, v0);
         lower0 = f64_min_fold(shared, v5);
@@ -4167,6 +4310,7 @@ OUT_OF_LINE void f64_min_slide5s1_middle(
       {
         const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_min_store(&state, output, out + c + to_lower, lower, 8);
         f64_min_store(&state, output, out + c, upper, 8);
       }
@@ -4191,6 +4335,7 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_min_slide5s1_columns* columns = pair->earlier;
@@ -4205,6 +4350,8 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
         const vec v3 = f64_min_load(&state, row3 + at, readable);
         const vec v4 = f64_min_load(&state, row4 + at, readable);
         const vec v5 = f64_min_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f64_min_fold(f64_min_fold(v1, v2), f64_min_fold(v3, v4));
         upper0 = f64_min_fold(shared, v0);
         lower0 = f64_min_fold(shared, v5);
@@ -4212,6 +4359,7 @@ OUT_OF_LINE void f64_min_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f64_min_fold(f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), f64_min_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f64_min_fold(f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), f64_min_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_min_store(&state, output, out + c + to_lower, lower, channels);
         f64_min_store(&state, output, out + c, upper, channels);
       }
@@ -4858,6 +5006,28 @@ OUT_OF_LINE vec f32_hastymin_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_hastymin_fold_four(const struct f32_hastymin* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f32_hastymin_load(state, p0 + c, 16);
+    const vec v1 = f32_hastymin_load(state, p1 + c, 16);
+    const vec v2 = f32_hastymin_load(state, p2 + c, 16);
+    const vec v3 = f32_hastymin_load(state, p3 + c, 16);
+    *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_hastymin_fold_pairs(vec a, vec b) { return v_in_order_32(f32_hastymin_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -4990,25 +5160,15 @@ OUT_OF_LINE void f32_hastymin_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_hastymin_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymin_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_hastymin_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f32_hastymin_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f32_hastymin_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f32_hastymin_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_hastymin_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_hastymin_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -5017,15 +5177,17 @@ OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_hastymin_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_hastymin_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_hastymin_store(&state, output, out + c + j * 16, acc[j], 16);
+    f32_hastymin_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymin_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -5135,9 +5297,13 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
         vec acc3 = v_select_32(tail, f32_hastymin_load(&state, row + 3 * step + whole, 16), identity);
         const float* p = row;
         for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
           acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
           acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
           acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
           acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + 3 * step, 16));
         }
         pending[i] = f32_hastymin_pack_pairs(f32_hastymin_pack_pairs(acc0, acc1), f32_hastymin_pack_pairs(acc2, acc3));
@@ -5430,6 +5596,7 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
@@ -5442,6 +5609,8 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
         const vec v1 = f32_hastymin_load(&state, row1 + at, 16);
         const vec v2 = f32_hastymin_load(&state, row2 + at, 16);
         const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_hastymin_fold(v1, v2);
         upper0 = f32_hastymin_fold(shared, v0);
         lower0 = f32_hastymin_fold(shared, v3);
@@ -5449,6 +5618,7 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
       {
         const vec upper = f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymin_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymin_store(&state, output, out + c, upper, 16);
       }
@@ -5471,6 +5641,7 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide3s1_columns* columns = pair->earlier;
@@ -5483,6 +5654,8 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
         const vec v1 = f32_hastymin_load(&state, row1 + at, readable);
         const vec v2 = f32_hastymin_load(&state, row2 + at, readable);
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_hastymin_fold(v1, v2);
         upper0 = f32_hastymin_fold(shared, v0);
         lower0 = f32_hastymin_fold(shared, v3);
@@ -5490,6 +5663,7 @@ OUT_OF_LINE void f32_hastymin_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
         f32_hastymin_store(&state, output, out + c, upper, channels);
       }
@@ -5842,6 +6016,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_hastymin_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  const vec identity = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymin_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_hastymin_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_hastymin_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_hastymin_fold(v00, f32_hastymin_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + 0, f32_hastymin_fold(two0, row0), 16);
+          two0 = f32_hastymin_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymin_load(&state, p + final + 0, 16);
+          const vec v11 = f32_hastymin_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, f32_hastymin_load(&state, p + final + 2, 16), identity);
+          const vec row1 = f32_hastymin_fold(v10, f32_hastymin_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + final, f32_hastymin_fold(two1, row1), 16);
+          two1 = f32_hastymin_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymin_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_hastymin_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_hastymin_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_hastymin_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_hastymin_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_hastymin_fold(v00, f32_hastymin_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + 0, f32_hastymin_fold(two0, row0), 16);
+          two0 = f32_hastymin_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_hastymin_load(&state, p + 16 + 0, 16);
+          const vec v11 = f32_hastymin_load(&state, p + 16 + 1, 16);
+          const vec v12 = f32_hastymin_load(&state, p + 16 + 2, 16);
+          const vec row1 = f32_hastymin_fold(v10, f32_hastymin_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + 16, f32_hastymin_fold(two1, row1), 16);
+          two1 = f32_hastymin_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_hastymin_load(&state, p + final + 0, 16);
+          const vec v21 = f32_hastymin_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, f32_hastymin_load(&state, p + final + 2, 16), identity);
+          const vec row2 = f32_hastymin_fold(v20, f32_hastymin_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_hastymin_store(&state, output, out + final, f32_hastymin_fold(two2, row2), 16);
+          two2 = f32_hastymin_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_hastymin_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_hastymin_store(&state, output, out + 16, two1, 16), two1 = one1;
+          f32_hastymin_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -5849,7 +6098,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -5872,6 +6122,10 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_hastymin_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -6554,6 +6808,7 @@ OUT_OF_LINE void f32_hastymin_slide5s1_middle(
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
@@ -6568,6 +6823,8 @@ OUT_OF_LINE void f32_hastymin_slide5s1_middle(
         const vec v3 = f32_hastymin_load(&state, row3 + at, 16);
         const vec v4 = f32_hastymin_load(&state, row4 + at, 16);
         const vec v5 = f32_hastymin_load(&state, row5 + at, 16);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
         upper0 = f32_hastymin_fold(shared, v0);
         lower0 = f32_hastymin_fold(shared, v5);
@@ -6575,6 +6832,7 @@ OUT_OF_LINE void f32_hastymin_slide5s1_middle(
       {
         const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymin_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymin_store(&state, output, out + c, upper, 16);
       }
@@ -6599,6 +6857,7 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_hastymin_slide5s1_columns* columns = pair->earlier;
@@ -6613,6 +6872,8 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
         const vec v3 = f32_hastymin_load(&state, row3 + at, readable);
         const vec v4 = f32_hastymin_load(&state, row4 + at, readable);
         const vec v5 = f32_hastymin_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_hastymin_fold(f32_hastymin_fold(v1, v2), f32_hastymin_fold(v3, v4));
         upper0 = f32_hastymin_fold(shared, v0);
         lower0 = f32_hastymin_fold(shared, v5);
@@ -6620,6 +6881,7 @@ OUT_OF_LINE void f32_hastymin_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), f32_hastymin_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), f32_hastymin_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_hastymin_store(&state, output, out + c + to_lower, lower, channels);
         f32_hastymin_store(&state, output, out + c, upper, channels);
       }

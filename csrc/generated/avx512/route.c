@@ -72,6 +72,10 @@ OUT_OF_LINE void f16_route_fan2s2(
         index00 = v_load_all((const int32_t*) indices + at00, 64);
         seen = v_or(seen, index00);
       }
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
       vec sum00 = v_select_32(takes00_00, value00, v_zero());
       placed0 = v_add_where_32(takes00_00, placed0, weight);
@@ -171,6 +175,10 @@ OUT_OF_LINE void f16_route_fan3s2(
         index10 = v_load_all((const int32_t*) indices + at10, 64);
         index11 = v_load_all((const int32_t*) indices + at11, 64);
       }
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
       vec sum00 = v_select_32(takes00_00, value00, v_zero());
       placed0 = v_add_where_32(takes00_00, placed0, weight);
@@ -291,10 +299,12 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -330,10 +340,12 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -578,10 +590,12 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -653,10 +667,12 @@ OUT_OF_LINE void f16_route_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -904,6 +920,10 @@ OUT_OF_LINE void bf16_route_fan2s2(
         index00 = v_load_all((const int32_t*) indices + at00, 64);
         seen = v_or(seen, index00);
       }
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
       vec sum00 = v_select_32(takes00_00, value00, v_zero());
       placed0 = v_add_where_32(takes00_00, placed0, weight);
@@ -1003,6 +1023,10 @@ OUT_OF_LINE void bf16_route_fan3s2(
         index10 = v_load_all((const int32_t*) indices + at10, 64);
         index11 = v_load_all((const int32_t*) indices + at11, 64);
       }
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
       vec sum00 = v_select_32(takes00_00, value00, v_zero());
       placed0 = v_add_where_32(takes00_00, placed0, weight);
@@ -1123,10 +1147,12 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -1162,10 +1188,12 @@ OUT_OF_LINE void bf16_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -1410,10 +1438,12 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -1485,10 +1515,12 @@ OUT_OF_LINE void bf16_route_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           bf16_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -1736,6 +1768,10 @@ OUT_OF_LINE void f32_route_fan2s2(
         index00 = v_load_all((const int32_t*) indices + at00, 64);
         seen = v_or(seen, index00);
       }
+      prefetch_after((float*) output + out + c + to00);
+      prefetch_after((float*) output + out + c + to01);
+      prefetch_after((float*) output + out + c + to10);
+      prefetch_after((float*) output + out + c + to11);
       const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
       vec sum00 = v_select_32(takes00_00, value00, v_zero());
       placed0 = v_add_where_32(takes00_00, placed0, weight);
@@ -1835,6 +1871,10 @@ OUT_OF_LINE void f32_route_fan3s2(
         index10 = v_load_all((const int32_t*) indices + at10, 64);
         index11 = v_load_all((const int32_t*) indices + at11, 64);
       }
+      prefetch_after((float*) output + out + c + to00);
+      prefetch_after((float*) output + out + c + to01);
+      prefetch_after((float*) output + out + c + to10);
+      prefetch_after((float*) output + out + c + to11);
       const mask32 takes00_00 = m_equal_where_32(has00, index00, cell00);
       vec sum00 = v_select_32(takes00_00, value00, v_zero());
       placed0 = v_add_where_32(takes00_00, placed0, weight);
@@ -1955,10 +1995,14 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -1994,10 +2038,14 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         placed1 = v_add_where_32(takes11_00, placed1, v_splat_32(1));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -2242,10 +2290,14 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -2317,10 +2369,14 @@ OUT_OF_LINE void f32_route_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_route_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f32_route_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }

@@ -94,8 +94,9 @@ INLINE vec halves_odd_32(vec a, vec b) { return of_f32(_mm512_shuffle_ps(as_f32(
 INLINE vec halves_even_64(vec a, vec b) { return _mm512_unpacklo_epi64(a, b); }
 INLINE vec halves_odd_64(vec a, vec b) { return _mm512_unpackhi_epi64(a, b); }
 
-INLINE __m256i lower(vec v) { return _mm512_castsi512_si256(v); }
-INLINE vec of_lower(__m256i v) { return _mm512_castsi256_si512(v); }
+// With the intrinsics' casts, gcc would not make a load or a store part of a conversion.
+INLINE __m256i lower(vec v) { return (__m256i) {v[0], v[1], v[2], v[3]}; }
+INLINE vec of_lower(__m256i v) { return (vec) {v[0], v[1], v[2], v[3]}; }
 INLINE vec v_u8_to_s16(vec v) { return _mm512_cvtepu8_epi16(lower(v)); }
 INLINE vec v_s8_to_s16(vec v) { return _mm512_cvtepi8_epi16(lower(v)); }
 INLINE vec v_u16_to_s32(vec v) { return _mm512_cvtepu16_epi32(lower(v)); }

@@ -54,6 +54,28 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = u8_sum_load(state, p0 + c, 32);
+    const vec v1 = u8_sum_load(state, p1 + c, 32);
+    const vec v2 = u8_sum_load(state, p2 + c, 32);
+    const vec v3 = u8_sum_load(state, p3 + c, 32);
+    *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 32) / 1);
+}
+
 // Loads 64 elements, and adds up each two.
 INLINE vec u8_sum_load_pairs(const uint8_t* p) { return v_add_pairs_u8(v_load_all(p, sizeof(vec))); }
 
@@ -95,29 +117,17 @@ INLINE void u8_sum_flush(double totals[32], vec v) {
   for (int i = 0; i < 32; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint8_t* const p0 = (const uint8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint8_t* const p1 = (const uint8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint8_t* const p2 = (const uint8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint8_t* const p3 = (const uint8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u8_sum_load(&state, p0 + j * 32, 32);
-      const vec v1 = u8_sum_load(&state, p1 + j * 32, 32);
-      const vec v2 = u8_sum_load(&state, p2 + j * 32, 32);
-      const vec v3 = u8_sum_load(&state, p3 + j * 32, 32);
-      sums[j] = u8_sum_fold(sums[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    u8_sum_fold_four(&state, run, sums, (const uint8_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint8_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint8_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint8_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u8_sum_fold(sums[j], u8_sum_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) u8_sum_fold_one(&state, run, sums, (const uint8_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -128,15 +138,17 @@ OUT_OF_LINE void u8_sum_any_taps(
   const struct u8_sum state = u8_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 32, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 32) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 256 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 256) {
-        c = least(c, last), vectors = least((channels - c) / 32, CHUNK);
-        u8_sum_tap_streams(input, input_offset + c * sizeof(uint8_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, c + j * 32, sums[j], 32);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint8_t);
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      u8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j), sums[j], 32);
+      c += run.last + 32;
+    }
+    for (; c < (ptrdiff_t) channels; c += 64) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 32, last)};
       vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
@@ -152,7 +164,6 @@ OUT_OF_LINE void u8_sum_any_taps(
       }
       u8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 32);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -254,25 +265,15 @@ OUT_OF_LINE void u8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u8_sum_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = u8_sum_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = u8_sum_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = u8_sum_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = u8_sum_fold(acc[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u8_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -281,15 +282,17 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+    u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -503,20 +506,22 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][32];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+      u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 32 * sizeof(double));
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -2370,6 +2375,28 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
+  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
+    const vec v0 = s8_sum_load(state, p0 + c, 32);
+    const vec v1 = s8_sum_load(state, p1 + c, 32);
+    const vec v2 = s8_sum_load(state, p2 + c, 32);
+    const vec v3 = s8_sum_load(state, p3 + c, 32);
+    *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j), 32));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 32) / 1);
+}
+
 // Loads 64 elements, and adds up each two.
 INLINE vec s8_sum_load_pairs(const int8_t* p) { return v_add_pairs_s8(v_load_all(p, sizeof(vec))); }
 
@@ -2412,29 +2439,17 @@ INLINE void s8_sum_flush(double totals[32], vec v) {
   for (int i = 0; i < 32; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int8_t* const p0 = (const int8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int8_t* const p1 = (const int8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int8_t* const p2 = (const int8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int8_t* const p3 = (const int8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s8_sum_load(&state, p0 + j * 32, 32);
-      const vec v1 = s8_sum_load(&state, p1 + j * 32, 32);
-      const vec v2 = s8_sum_load(&state, p2 + j * 32, 32);
-      const vec v3 = s8_sum_load(&state, p3 + j * 32, 32);
-      sums[j] = s8_sum_fold(sums[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s8_sum_fold_four(&state, run, sums, (const int8_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int8_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int8_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int8_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s8_sum_fold(sums[j], s8_sum_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s8_sum_fold_one(&state, run, sums, (const int8_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -2445,15 +2460,17 @@ OUT_OF_LINE void s8_sum_any_taps(
   const struct s8_sum state = s8_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 32, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 32) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 256 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 256) {
-        c = least(c, last), vectors = least((channels - c) / 32, CHUNK);
-        s8_sum_tap_streams(input, input_offset + c * sizeof(int8_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, c + j * 32, sums[j], 32);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int8_t);
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j), sums[j], 32);
+      c += run.last + 32;
+    }
+    for (; c < (ptrdiff_t) channels; c += 64) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 32, last)};
       vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
@@ -2469,7 +2486,6 @@ OUT_OF_LINE void s8_sum_any_taps(
       }
       s8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 32);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2571,25 +2587,15 @@ OUT_OF_LINE void s8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s8_sum_load(&state, p + j * 32 + 0 * apart, 32);
-      const vec v1 = s8_sum_load(&state, p + j * 32 + 1 * apart, 32);
-      const vec v2 = s8_sum_load(&state, p + j * 32 + 2 * apart, 32);
-      const vec v3 = s8_sum_load(&state, p + j * 32 + 3 * apart, 32);
-      acc[j] = s8_sum_fold(acc[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 32, 32));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s8_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -2598,15 +2604,17 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 32, acc[j], 32);
+    s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 32);
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -2820,20 +2828,22 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 32, CHUNK)) >= 8; c += vectors * 32) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][32];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const int8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+      s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 32, totals[j], 32 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 32 * sizeof(double));
 
+    c += run.last + 32;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
@@ -4348,6 +4358,28 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = u16_sum_load(state, p0 + c, 16);
+    const vec v1 = u16_sum_load(state, p1 + c, 16);
+    const vec v2 = u16_sum_load(state, p2 + c, 16);
+    const vec v3 = u16_sum_load(state, p3 + c, 16);
+    *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -4377,29 +4409,17 @@ INLINE void u16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u16_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = u16_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = u16_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = u16_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = u16_sum_fold(sums[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    u16_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u16_sum_fold(sums[j], u16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) u16_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -4410,15 +4430,17 @@ OUT_OF_LINE void u16_sum_any_taps(
   const struct u16_sum state = u16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        u16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      u16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
@@ -4434,7 +4456,6 @@ OUT_OF_LINE void u16_sum_any_taps(
       }
       u16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -4536,25 +4557,15 @@ OUT_OF_LINE void u16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u16_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = u16_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = u16_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = u16_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = u16_sum_fold(acc[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u16_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -4563,15 +4574,17 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -4783,20 +4796,22 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+      u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -5597,6 +5612,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void u16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  const vec identity = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, u16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = u16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = u16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = u16_sum_fold(v00, u16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 0, u16_sum_fold(two0, row0), 16);
+          two0 = u16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = u16_sum_load(&state, p + final + 0, 16);
+          const vec v11 = u16_sum_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, u16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row1 = u16_sum_fold(v10, u16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + final, u16_sum_fold(two1, row1), 16);
+          two1 = u16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          u16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          u16_sum_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, u16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = u16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = u16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = u16_sum_fold(v00, u16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 0, u16_sum_fold(two0, row0), 16);
+          two0 = u16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = u16_sum_load(&state, p + 16 + 0, 16);
+          const vec v11 = u16_sum_load(&state, p + 16 + 1, 16);
+          const vec v12 = u16_sum_load(&state, p + 16 + 2, 16);
+          const vec row1 = u16_sum_fold(v10, u16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 16, u16_sum_fold(two1, row1), 16);
+          two1 = u16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = u16_sum_load(&state, p + final + 0, 16);
+          const vec v21 = u16_sum_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, u16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row2 = u16_sum_fold(v20, u16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + final, u16_sum_fold(two2, row2), 16);
+          two2 = u16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          u16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          u16_sum_store(&state, output, out + 16, two1, 16), two1 = one1;
+          u16_sum_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -5604,7 +5694,8 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -5627,6 +5718,10 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        u16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -6312,6 +6407,28 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = s16_sum_load(state, p0 + c, 16);
+    const vec v1 = s16_sum_load(state, p1 + c, 16);
+    const vec v2 = s16_sum_load(state, p2 + c, 16);
+    const vec v3 = s16_sum_load(state, p3 + c, 16);
+    *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -6341,29 +6458,17 @@ INLINE void s16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int16_t* const p0 = (const int16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int16_t* const p1 = (const int16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int16_t* const p2 = (const int16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int16_t* const p3 = (const int16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s16_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = s16_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = s16_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = s16_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = s16_sum_fold(sums[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s16_sum_fold_four(&state, run, sums, (const int16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s16_sum_fold(sums[j], s16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s16_sum_fold_one(&state, run, sums, (const int16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -6374,15 +6479,17 @@ OUT_OF_LINE void s16_sum_any_taps(
   const struct s16_sum state = s16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        s16_sum_tap_streams(input, input_offset + c * sizeof(int16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int16_t);
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
@@ -6398,7 +6505,6 @@ OUT_OF_LINE void s16_sum_any_taps(
       }
       s16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6500,25 +6606,15 @@ OUT_OF_LINE void s16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s16_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = s16_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = s16_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = s16_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = s16_sum_fold(acc[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s16_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -6527,15 +6623,17 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -6747,20 +6845,22 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const int16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+      s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -7561,6 +7661,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void s16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  const vec identity = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int16_t*) output + out);
+          const vec v00 = v_select_32(has_left, s16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = s16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = s16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = s16_sum_fold(v00, s16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 0, s16_sum_fold(two0, row0), 16);
+          two0 = s16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = s16_sum_load(&state, p + final + 0, 16);
+          const vec v11 = s16_sum_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, s16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row1 = s16_sum_fold(v10, s16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + final, s16_sum_fold(two1, row1), 16);
+          two1 = s16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          s16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          s16_sum_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const int16_t*) output + out);
+          const vec v00 = v_select_32(has_left, s16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = s16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = s16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = s16_sum_fold(v00, s16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 0, s16_sum_fold(two0, row0), 16);
+          two0 = s16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = s16_sum_load(&state, p + 16 + 0, 16);
+          const vec v11 = s16_sum_load(&state, p + 16 + 1, 16);
+          const vec v12 = s16_sum_load(&state, p + 16 + 2, 16);
+          const vec row1 = s16_sum_fold(v10, s16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 16, s16_sum_fold(two1, row1), 16);
+          two1 = s16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = s16_sum_load(&state, p + final + 0, 16);
+          const vec v21 = s16_sum_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, s16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row2 = s16_sum_fold(v20, s16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + final, s16_sum_fold(two2, row2), 16);
+          two2 = s16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          s16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          s16_sum_store(&state, output, out + 16, two1, 16), two1 = one1;
+          s16_sum_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -7568,7 +7743,8 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -7591,6 +7767,10 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        s16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -8276,6 +8456,28 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f16_sum_fold_four(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f16_sum_load(state, p0 + c, 16);
+    const vec v1 = f16_sum_load(state, p1 + c, 16);
+    const vec v2 = f16_sum_load(state, p2 + c, 16);
+    const vec v3 = f16_sum_load(state, p3 + c, 16);
+    *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -8286,6 +8488,13 @@ INLINE vec f16_sum_pack_halves(vec a, vec b) { return f16_sum_fold_pairs(a, b); 
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
+  const vec low = f16_sum_fold(f16_sum_load(state, a, 16), f16_sum_load(state, b, 16));
+  const vec high = f16_sum_fold(f16_sum_load(state, a + 16, 16), f16_sum_load(state, b + 16, 16));
+  return v_f32_to_f16(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -8305,29 +8514,17 @@ INLINE void f16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f16_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = f16_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = f16_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = f16_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = f16_sum_fold(sums[j], f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f16_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f16_sum_fold(sums[j], f16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f16_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -8338,15 +8535,17 @@ OUT_OF_LINE void f16_sum_any_taps(
   const struct f16_sum state = f16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        f16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
@@ -8362,7 +8561,6 @@ OUT_OF_LINE void f16_sum_any_taps(
       }
       f16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8464,25 +8662,15 @@ OUT_OF_LINE void f16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f16_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f16_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f16_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f16_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f16_sum_fold(acc[j], f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f16_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -8491,15 +8679,17 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_sum state = f16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -8711,20 +8901,22 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) f16_sum_flush(totals[j], acc[j]);
+      f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -9495,6 +9687,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const vec identity = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, f16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = f16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = f16_sum_fold(v00, f16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 0, f16_sum_fold(two0, row0), 16);
+          two0 = f16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f16_sum_load(&state, p + final + 0, 16);
+          const vec v11 = f16_sum_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, f16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row1 = f16_sum_fold(v10, f16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + final, f16_sum_fold(two1, row1), 16);
+          two1 = f16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f16_sum_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, f16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = f16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = f16_sum_fold(v00, f16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 0, f16_sum_fold(two0, row0), 16);
+          two0 = f16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f16_sum_load(&state, p + 16 + 0, 16);
+          const vec v11 = f16_sum_load(&state, p + 16 + 1, 16);
+          const vec v12 = f16_sum_load(&state, p + 16 + 2, 16);
+          const vec row1 = f16_sum_fold(v10, f16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 16, f16_sum_fold(two1, row1), 16);
+          two1 = f16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = f16_sum_load(&state, p + final + 0, 16);
+          const vec v21 = f16_sum_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, f16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row2 = f16_sum_fold(v20, f16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + final, f16_sum_fold(two2, row2), 16);
+          two2 = f16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f16_sum_store(&state, output, out + 16, two1, 16), two1 = one1;
+          f16_sum_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -9502,7 +9769,8 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -9525,6 +9793,10 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -9865,6 +10137,32 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx512_u16(
   }
 }
 
+// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t f16_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
+    uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 64 : below, next_step = is_dense ? 128 : 64;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint16_t* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const uint16_t* const p = row + 2 * x;
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      const vec first = f16_sum_quarter(&state, p, p + below), second = f16_sum_quarter(&state, p + 32, p + below + 32);
+      v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
+    } while ((x += 32) < run);
+  }
+  return rows;
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -9922,6 +10220,11 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && f16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = f16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
@@ -10281,6 +10584,10 @@ OUT_OF_LINE void f16_sum_fan2s2(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = f16_sum_decode(&state, v_load_all(input + at00, 32));
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const vec sum00 = v_select_32(has00, value00, v_zero());
       const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) f16_sum_store(&state, output, out + c + to11, sum11, 16);
@@ -10340,6 +10647,10 @@ OUT_OF_LINE void f16_sum_fan3s2(
       vec value01 = f16_sum_decode(&state, v_load_all(input + at01, 32));
       vec value10 = f16_sum_decode(&state, v_load_all(input + at10, 32));
       vec value11 = f16_sum_decode(&state, v_load_all(input + at11, 32));
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const vec sum00 = v_select_32(has00, value00, v_zero());
       const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
       const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
@@ -10403,10 +10714,12 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -10419,10 +10732,12 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -10571,10 +10886,12 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -10598,10 +10915,12 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -10754,6 +11073,28 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = bf16_sum_load(state, p0 + c, 16);
+    const vec v1 = bf16_sum_load(state, p1 + c, 16);
+    const vec v2 = bf16_sum_load(state, p2 + c, 16);
+    const vec v3 = bf16_sum_load(state, p3 + c, 16);
+    *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -10764,6 +11105,13 @@ INLINE vec bf16_sum_pack_halves(vec a, vec b) { return bf16_sum_fold_pairs(a, b)
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
+}
+
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
+  const vec low = bf16_sum_fold(bf16_sum_load(state, a, 16), bf16_sum_load(state, b, 16));
+  const vec high = bf16_sum_fold(bf16_sum_load(state, a + 16, 16), bf16_sum_load(state, b + 16, 16));
+  return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -10783,29 +11131,17 @@ INLINE void bf16_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = bf16_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = bf16_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = bf16_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = bf16_sum_fold(sums[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    bf16_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16_sum_fold(sums[j], bf16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) bf16_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -10816,15 +11152,17 @@ OUT_OF_LINE void bf16_sum_any_taps(
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        bf16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      bf16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
@@ -10840,7 +11178,6 @@ OUT_OF_LINE void bf16_sum_any_taps(
       }
       bf16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10942,25 +11279,15 @@ OUT_OF_LINE void bf16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = bf16_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = bf16_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = bf16_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = bf16_sum_fold(acc[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) bf16_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -10969,15 +11296,17 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -11189,20 +11518,22 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+      bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -11973,6 +12304,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void bf16_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const vec identity = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, bf16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = bf16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = bf16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = bf16_sum_fold(v00, bf16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 0, bf16_sum_fold(two0, row0), 16);
+          two0 = bf16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = bf16_sum_load(&state, p + final + 0, 16);
+          const vec v11 = bf16_sum_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, bf16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row1 = bf16_sum_fold(v10, bf16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + final, bf16_sum_fold(two1, row1), 16);
+          two1 = bf16_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          bf16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          bf16_sum_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
+          const vec v00 = v_select_32(has_left, bf16_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = bf16_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = bf16_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = bf16_sum_fold(v00, bf16_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 0, bf16_sum_fold(two0, row0), 16);
+          two0 = bf16_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = bf16_sum_load(&state, p + 16 + 0, 16);
+          const vec v11 = bf16_sum_load(&state, p + 16 + 1, 16);
+          const vec v12 = bf16_sum_load(&state, p + 16 + 2, 16);
+          const vec row1 = bf16_sum_fold(v10, bf16_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 16, bf16_sum_fold(two1, row1), 16);
+          two1 = bf16_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = bf16_sum_load(&state, p + final + 0, 16);
+          const vec v21 = bf16_sum_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, bf16_sum_load(&state, p + final + 2, 16), identity);
+          const vec row2 = bf16_sum_fold(v20, bf16_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + final, bf16_sum_fold(two2, row2), 16);
+          two2 = bf16_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          bf16_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          bf16_sum_store(&state, output, out + 16, two1, 16), two1 = one1;
+          bf16_sum_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -11980,7 +12386,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 4096 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -12003,6 +12410,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        bf16_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -12343,6 +12754,32 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx512_u16(
   }
 }
 
+// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
+    uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 64 : below, next_step = is_dense ? 128 : 64;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint16_t* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const uint16_t* const p = row + 2 * x;
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      const vec first = bf16_sum_quarter(&state, p, p + below), second = bf16_sum_quarter(&state, p + 32, p + below + 32);
+      v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
+    } while ((x += 32) < run);
+  }
+  return rows;
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -12400,6 +12837,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && bf16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = bf16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint16_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
@@ -12759,6 +13201,10 @@ OUT_OF_LINE void bf16_sum_fan2s2(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = bf16_sum_decode(&state, v_load_all(input + at00, 32));
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const vec sum00 = v_select_32(has00, value00, v_zero());
       const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) bf16_sum_store(&state, output, out + c + to11, sum11, 16);
@@ -12818,6 +13264,10 @@ OUT_OF_LINE void bf16_sum_fan3s2(
       vec value01 = bf16_sum_decode(&state, v_load_all(input + at01, 32));
       vec value10 = bf16_sum_decode(&state, v_load_all(input + at10, 32));
       vec value11 = bf16_sum_decode(&state, v_load_all(input + at11, 32));
+      prefetch_after((uint16_t*) output + out + c + to00);
+      prefetch_after((uint16_t*) output + out + c + to01);
+      prefetch_after((uint16_t*) output + out + c + to10);
+      prefetch_after((uint16_t*) output + out + c + to11);
       const vec sum00 = v_select_32(has00, value00, v_zero());
       const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
       const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
@@ -12881,10 +13331,12 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -12897,10 +13349,12 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -13049,10 +13503,12 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -13076,10 +13532,12 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           bf16_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           bf16_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -13232,6 +13690,28 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f32_sum_load(state, p0 + c, 16);
+    const vec v1 = f32_sum_load(state, p1 + c, 16);
+    const vec v2 = f32_sum_load(state, p2 + c, 16);
+    const vec v3 = f32_sum_load(state, p3 + c, 16);
+    *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -13257,29 +13737,17 @@ INLINE void f32_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = f32_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = f32_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = f32_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = f32_sum_fold(sums[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f32_sum_fold_four(&state, run, sums, (const float*) ((uintptr_t) input[i + 0 * passes] + offset), (const float*) ((uintptr_t) input[i + 1 * passes] + offset), (const float*) ((uintptr_t) input[i + 2 * passes] + offset), (const float*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32_sum_fold(sums[j], f32_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f32_sum_fold_one(&state, run, sums, (const float*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -13290,15 +13758,17 @@ OUT_OF_LINE void f32_sum_any_taps(
   const struct f32_sum state = f32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        f32_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(float);
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
@@ -13314,7 +13784,6 @@ OUT_OF_LINE void f32_sum_any_taps(
       }
       f32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -13418,25 +13887,15 @@ OUT_OF_LINE void f32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f32_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f32_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f32_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f32_sum_fold(acc[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -13445,15 +13904,17 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -13563,9 +14024,13 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
         vec acc3 = v_select_32(tail, f32_sum_load(&state, row + 3 * step + whole, 16), identity);
         const float* p = row;
         for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
           acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
           acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
           acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
           acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * step, 16));
         }
         pending[i] = f32_sum_pack_pairs(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
@@ -13671,20 +14136,22 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+      f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -14039,6 +14506,7 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
   const float* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
@@ -14051,6 +14519,8 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
         const vec v1 = f32_sum_load(&state, row1 + at, 16);
         const vec v2 = f32_sum_load(&state, row2 + at, 16);
         const vec v3 = f32_sum_load(&state, row3 + at, 16);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -14058,6 +14528,7 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       {
         const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_sum_store(&state, output, out + c + to_lower, lower, 16);
         f32_sum_store(&state, output, out + c, upper, 16);
       }
@@ -14084,6 +14555,7 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide3s1_columns* columns = pair->earlier;
@@ -14096,6 +14568,8 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
         const vec v1 = v_and(inside1, f32_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f32_sum_load(&state, row2 + at, readable));
         const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f32_sum_fold(v1, v2);
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v3);
@@ -14103,6 +14577,7 @@ OUT_OF_LINE void f32_sum_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_sum_store(&state, output, out + c + to_lower, lower, channels);
         f32_sum_store(&state, output, out + c, upper, channels);
       }
@@ -14465,6 +14940,81 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
+// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
+OUT_OF_LINE void f32_sum_descend3s1_abreast(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+
+  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
+  const mask32 all = m_between_32(0, 16), at_start = m_between_32(lead, 16), at_end = m_between_32(0, least(cells + lead - 2 - last, 16));
+  void* const output = io->output;
+  for (; planes > 0; planes--, plane++) {
+    for (ptrdiff_t c = 0, strips = (last + 31) / 16; strips > 0;) {
+      const float* p = (const float*) io->input + plane * a->planes.input + c - lead;
+      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
+      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
+      if (strips == 2 || strips == 4) {
+        const ptrdiff_t final = least(16, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_sum_fold(v00, f32_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + 0, f32_sum_fold(two0, row0), 16);
+          two0 = f32_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_sum_load(&state, p + final + 0, 16);
+          const vec v11 = f32_sum_load(&state, p + final + 1, 16);
+          const vec v12 = v_select_32(has_right, f32_sum_load(&state, p + final + 2, 16), identity);
+          const vec row1 = f32_sum_fold(v10, f32_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + final, f32_sum_fold(two1, row1), 16);
+          two1 = f32_sum_fold(one1, row1), one1 = row1;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_sum_store(&state, output, out + final, two1, 16), two1 = one1;
+        }
+        c += 32, strips -= 2;
+      } else {
+        const ptrdiff_t final = least(32, last - c);
+        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
+        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
+          prefetch_after(p), prefetch_after((const float*) output + out);
+          const vec v00 = v_select_32(has_left, f32_sum_load(&state, p + 0 + 0, 16), identity);
+          const vec v01 = f32_sum_load(&state, p + 0 + 1, 16);
+          const vec v02 = f32_sum_load(&state, p + 0 + 2, 16);
+          const vec row0 = f32_sum_fold(v00, f32_sum_fold(v01, v02));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + 0, f32_sum_fold(two0, row0), 16);
+          two0 = f32_sum_fold(one0, row0), one0 = row0;
+          const vec v10 = f32_sum_load(&state, p + 16 + 0, 16);
+          const vec v11 = f32_sum_load(&state, p + 16 + 1, 16);
+          const vec v12 = f32_sum_load(&state, p + 16 + 2, 16);
+          const vec row1 = f32_sum_fold(v10, f32_sum_fold(v11, v12));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + 16, f32_sum_fold(two1, row1), 16);
+          two1 = f32_sum_fold(one1, row1), one1 = row1;
+          const vec v20 = f32_sum_load(&state, p + final + 0, 16);
+          const vec v21 = f32_sum_load(&state, p + final + 1, 16);
+          const vec v22 = v_select_32(has_right, f32_sum_load(&state, p + final + 2, 16), identity);
+          const vec row2 = f32_sum_fold(v20, f32_sum_fold(v21, v22));
+          if (LIKELY(y >= lag)) f32_sum_store(&state, output, out + final, f32_sum_fold(two2, row2), 16);
+          two2 = f32_sum_fold(one2, row2), one2 = row2;
+        }
+        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+          f32_sum_store(&state, output, out + 0, two0, 16), two0 = one0;
+          f32_sum_store(&state, output, out + 16, two1, 16), two1 = one1;
+          f32_sum_store(&state, output, out + final, two2, 16), two2 = one2;
+        }
+        c += 48, strips -= 3;
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -14472,7 +15022,8 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 16, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const ptrdiff_t group = run <= 16 ? a->planes.count : 2048 / (run * rows);
+  const bool is_abreast = !is_wide && run > 16 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
+  const ptrdiff_t group = run <= 16 || is_abreast ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 16 ? 0 : dense_rows ? 15 / run : rows;
@@ -14495,6 +15046,10 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+      if (is_abreast) {
+        f32_sum_descend3s1_abreast(a, io, params, plane, planes);
+        continue;
+      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 16) {
@@ -15178,6 +15733,7 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
   const float* const row5 = pair->rows[5];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
@@ -15192,6 +15748,8 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
         const vec v3 = f32_sum_load(&state, row3 + at, 16);
         const vec v4 = f32_sum_load(&state, row4 + at, 16);
         const vec v5 = f32_sum_load(&state, row5 + at, 16);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -15199,6 +15757,7 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       {
         const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_sum_store(&state, output, out + c + to_lower, lower, 16);
         f32_sum_store(&state, output, out + c, upper, 16);
       }
@@ -15229,6 +15788,7 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 512, 0);  // to the next pixel at least
   ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f32_sum_slide5s1_columns* columns = pair->earlier;
@@ -15243,6 +15803,8 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
         const vec v3 = v_and(inside3, f32_sum_load(&state, row3 + at, readable));
         const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, readable));
         const vec v5 = v_and(inside5, f32_sum_load(&state, row5 + at, readable));
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
         const vec shared = f32_sum_fold(f32_sum_fold(v1, v2), f32_sum_fold(v3, v4));
         upper0 = f32_sum_fold(shared, v0);
         lower0 = f32_sum_fold(shared, v5);
@@ -15250,6 +15812,7 @@ OUT_OF_LINE void f32_sum_slide5s1_edge(
       if (x >= 0) {
         const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((float*) output + out + c + ahead), prefetch_after((float*) output + out + c + to_lower + ahead);
         f32_sum_store(&state, output, out + c + to_lower, lower, channels);
         f32_sum_store(&state, output, out + c, upper, channels);
       }
@@ -15595,6 +16158,10 @@ OUT_OF_LINE void f32_sum_fan2s2(
     for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 16) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 64));
+      prefetch_after((float*) output + out + c + to00);
+      prefetch_after((float*) output + out + c + to01);
+      prefetch_after((float*) output + out + c + to10);
+      prefetch_after((float*) output + out + c + to11);
       const vec sum00 = v_select_32(has00, value00, v_zero());
       const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
       if (LIKELY(is_whole) || is11) f32_sum_store(&state, output, out + c + to11, sum11, 16);
@@ -15654,6 +16221,10 @@ OUT_OF_LINE void f32_sum_fan3s2(
       vec value01 = f32_sum_decode(&state, v_load_all(input + at01, 64));
       vec value10 = f32_sum_decode(&state, v_load_all(input + at10, 64));
       vec value11 = f32_sum_decode(&state, v_load_all(input + at11, 64));
+      prefetch_after((float*) output + out + c + to00);
+      prefetch_after((float*) output + out + c + to01);
+      prefetch_after((float*) output + out + c + to10);
+      prefetch_after((float*) output + out + c + to11);
       const vec sum00 = v_select_32(has00, value00, v_zero());
       const vec sum01 = v_add_where_f32(has01, sum00, value01), sum10 = v_add_where_f32(has10, sum00, value10);
       const vec sum11 = v_add_where_f32(has11, v_add_where_f32(has10, sum01, value10), value11);
@@ -15717,10 +16288,14 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -15733,10 +16308,14 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -15885,10 +16464,14 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
         }
@@ -15912,10 +16495,14 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          prefetch_after((float*) output + out1 + 2 * x + 16);
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
           f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          prefetch_after((float*) output + out0 + 2 * x + 16);
           f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
           f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
         }
@@ -16068,6 +16655,28 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = f64_sum_load(state, p0 + c, 8);
+    const vec v1 = f64_sum_load(state, p1 + c, 8);
+    const vec v2 = f64_sum_load(state, p2 + c, 8);
+    const vec v3 = f64_sum_load(state, p3 + c, 8);
+    *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -16081,29 +16690,17 @@ INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t o
   v_store((double*) output + offset, v, count * 8, 64);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = f64_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = f64_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = f64_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = f64_sum_fold(sums[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f64_sum_fold_four(&state, run, sums, (const double*) ((uintptr_t) input[i + 0 * passes] + offset), (const double*) ((uintptr_t) input[i + 1 * passes] + offset), (const double*) ((uintptr_t) input[i + 2 * passes] + offset), (const double*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64_sum_fold(sums[j], f64_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f64_sum_fold_one(&state, run, sums, (const double*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -16114,15 +16711,17 @@ OUT_OF_LINE void f64_sum_any_taps(
   const struct f64_sum state = f64_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        f64_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(double);
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
@@ -16138,7 +16737,6 @@ OUT_OF_LINE void f64_sum_any_taps(
       }
       f64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -16242,25 +16840,15 @@ OUT_OF_LINE void f64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = f64_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = f64_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = f64_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = f64_sum_fold(acc[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -16269,15 +16857,17 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    f64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -16387,9 +16977,13 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
         vec acc3 = v_select_64(tail, f64_sum_load(&state, row + 3 * step + whole, 8), identity);
         const double* p = row;
         for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
           acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
           acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
           acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
           acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + 3 * step, 8));
         }
         pending[i] = f64_sum_pack_pairs(f64_sum_pack_pairs(acc0, acc1), f64_sum_pack_pairs(acc2, acc3));
@@ -16721,6 +17315,7 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
   const double* const row3 = pair->rows[3];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
@@ -16733,6 +17328,8 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
         const vec v1 = f64_sum_load(&state, row1 + at, 8);
         const vec v2 = f64_sum_load(&state, row2 + at, 8);
         const vec v3 = f64_sum_load(&state, row3 + at, 8);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -16740,6 +17337,7 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       {
         const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_sum_store(&state, output, out + c + to_lower, lower, 8);
         f64_sum_store(&state, output, out + c, upper, 8);
       }
@@ -16766,6 +17364,7 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
   const ptrdiff_t readable = pair->readable;
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 256, 0);  // to the next pixel at least
   ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
   for (; x < stop; x++, position += 1, out += walk.output_stride) {
     struct f64_sum_slide3s1_columns* columns = pair->earlier;
@@ -16778,6 +17377,8 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
         const vec v1 = v_and(inside1, f64_sum_load(&state, row1 + at, readable));
         const vec v2 = v_and(inside2, f64_sum_load(&state, row2 + at, readable));
         const vec v3 = v_and(inside3, f64_sum_load(&state, row3 + at, readable));
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
         const vec shared = f64_sum_fold(v1, v2);
         upper0 = f64_sum_fold(shared, v0);
         lower0 = f64_sum_fold(shared, v3);
@@ -16785,6 +17386,7 @@ OUT_OF_LINE void f64_sum_slide3s1_edge(
       if (x >= 0) {
         const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((double*) output + out + c + ahead), prefetch_after((double*) output + out + c + to_lower + ahead);
         f64_sum_store(&state, output, out + c + to_lower, lower, channels);
         f64_sum_store(&state, output, out + c, upper, channels);
       }
@@ -17956,6 +18558,28 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0, const uint32_t* p1, const uint32_t* p2, const uint32_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = u32_sum_load(state, p0 + c, 8);
+    const vec v1 = u32_sum_load(state, p1 + c, 8);
+    const vec v2 = u32_sum_load(state, p2 + c, 8);
+    const vec v3 = u32_sum_load(state, p3 + c, 8);
+    *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(u32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -17967,29 +18591,17 @@ INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrd
   v_store((int64_t*) output + offset, v, count * 8, 64);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint32_t* const p0 = (const uint32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint32_t* const p1 = (const uint32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint32_t* const p2 = (const uint32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint32_t* const p3 = (const uint32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u32_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = u32_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = u32_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = u32_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = u32_sum_fold(sums[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    u32_sum_fold_four(&state, run, sums, (const uint32_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint32_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint32_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint32_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u32_sum_fold(sums[j], u32_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) u32_sum_fold_one(&state, run, sums, (const uint32_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -18000,15 +18612,17 @@ OUT_OF_LINE void u32_sum_any_taps(
   const struct u32_sum state = u32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        u32_sum_tap_streams(input, input_offset + c * sizeof(uint32_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint32_t);
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      u32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
@@ -18024,7 +18638,6 @@ OUT_OF_LINE void u32_sum_any_taps(
       }
       u32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -18126,25 +18739,15 @@ OUT_OF_LINE void u32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_streams(
-    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u32_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = u32_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = u32_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = u32_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = u32_sum_fold(acc[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u32_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -18153,15 +18756,17 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const uint32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
-    u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    u32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -18624,6 +19229,28 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = s32_sum_load(state, p0 + c, 8);
+    const vec v1 = s32_sum_load(state, p1 + c, 8);
+    const vec v2 = s32_sum_load(state, p2 + c, 8);
+    const vec v3 = s32_sum_load(state, p3 + c, 8);
+    *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -18635,29 +19262,17 @@ INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrd
   v_store((int64_t*) output + offset, v, count * 8, 64);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int32_t* const p0 = (const int32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int32_t* const p1 = (const int32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int32_t* const p2 = (const int32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int32_t* const p3 = (const int32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s32_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = s32_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = s32_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = s32_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = s32_sum_fold(sums[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s32_sum_fold_four(&state, run, sums, (const int32_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int32_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int32_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int32_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s32_sum_fold(sums[j], s32_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s32_sum_fold_one(&state, run, sums, (const int32_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -18668,15 +19283,17 @@ OUT_OF_LINE void s32_sum_any_taps(
   const struct s32_sum state = s32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        s32_sum_tap_streams(input, input_offset + c * sizeof(int32_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int32_t);
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
@@ -18692,7 +19309,6 @@ OUT_OF_LINE void s32_sum_any_taps(
       }
       s32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -18794,25 +19410,15 @@ OUT_OF_LINE void s32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s32_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = s32_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = s32_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = s32_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = s32_sum_fold(acc[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s32_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -18821,15 +19427,17 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    s32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -19292,6 +19900,28 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = s64_sum_load(state, p0 + c, 8);
+    const vec v1 = s64_sum_load(state, p1 + c, 8);
+    const vec v2 = s64_sum_load(state, p2 + c, 8);
+    const vec v3 = s64_sum_load(state, p3 + c, 8);
+    *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -19303,29 +19933,17 @@ INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrd
   v_store((int64_t*) output + offset, v, count * 8, 64);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = s64_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = s64_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = s64_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = s64_sum_fold(sums[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s64_sum_fold_four(&state, run, sums, (const int64_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64_sum_fold(sums[j], s64_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s64_sum_fold_one(&state, run, sums, (const int64_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -19336,15 +19954,17 @@ OUT_OF_LINE void s64_sum_any_taps(
   const struct s64_sum state = s64_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        s64_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int64_t);
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
@@ -19360,7 +19980,6 @@ OUT_OF_LINE void s64_sum_any_taps(
       }
       s64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -19464,25 +20083,15 @@ OUT_OF_LINE void s64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = s64_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = s64_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = s64_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = s64_sum_fold(acc[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s64_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -19491,15 +20100,17 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    s64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -19609,9 +20220,13 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
         vec acc3 = v_select_64(tail, s64_sum_load(&state, row + 3 * step + whole, 8), identity);
         const int64_t* p = row;
         for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
           acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
           acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
           acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
           acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + 3 * step, 8));
         }
         pending[i] = s64_sum_pack_pairs(s64_sum_pack_pairs(acc0, acc1), s64_sum_pack_pairs(acc2, acc3));
@@ -20270,6 +20885,28 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = f32wide_sum_load(state, p0 + c, 8);
+    const vec v1 = f32wide_sum_load(state, p1 + c, 8);
+    const vec v2 = f32wide_sum_load(state, p2 + c, 8);
+    const vec v3 = f32wide_sum_load(state, p3 + c, 8);
+    *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32wide_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f32wide_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -20281,29 +20918,17 @@ INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* outp
   v_store((double*) output + offset, v, count * 8, 64);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32wide_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32wide_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = f32wide_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = f32wide_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = f32wide_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f32wide_sum_fold_four(&state, run, sums, (const float*) ((uintptr_t) input[i + 0 * passes] + offset), (const float*) ((uintptr_t) input[i + 1 * passes] + offset), (const float*) ((uintptr_t) input[i + 2 * passes] + offset), (const float*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f32wide_sum_fold_one(&state, run, sums, (const float*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -20314,15 +20939,17 @@ OUT_OF_LINE void f32wide_sum_any_taps(
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        f32wide_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32wide_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(float);
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f32wide_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
@@ -20338,7 +20965,6 @@ OUT_OF_LINE void f32wide_sum_any_taps(
       }
       f32wide_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20503,6 +21129,28 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = s64half_sum_load(state, p0 + c, 8);
+    const vec v1 = s64half_sum_load(state, p1 + c, 8);
+    const vec v2 = s64half_sum_load(state, p2 + c, 8);
+    const vec v3 = s64half_sum_load(state, p3 + c, 8);
+    *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64half_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64half_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -20514,29 +21162,17 @@ INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* outp
   v_store((int64_t*) output + offset, v, count * 8, 64);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64half_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = s64half_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = s64half_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = s64half_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = s64half_sum_fold(sums[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s64half_sum_fold_four(&state, run, sums, (const int64_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64half_sum_fold(sums[j], s64half_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s64half_sum_fold_one(&state, run, sums, (const int64_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -20547,15 +21183,17 @@ OUT_OF_LINE void s64half_sum_any_taps(
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        s64half_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int64_t);
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s64half_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
@@ -20571,7 +21209,6 @@ OUT_OF_LINE void s64half_sum_any_taps(
       }
       s64half_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -20675,25 +21312,15 @@ OUT_OF_LINE void s64half_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64half_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = s64half_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = s64half_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = s64half_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = s64half_sum_fold(acc[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64half_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s64half_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -20702,15 +21329,17 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    s64half_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -20820,9 +21449,13 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
         vec acc3 = v_select_64(tail, s64half_sum_load(&state, row + 3 * step + whole, 8), identity);
         const int64_t* p = row;
         for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
           acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
           acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
           acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
           acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + 3 * step, 8));
         }
         pending[i] = s64half_sum_pack_pairs(s64half_sum_pack_pairs(acc0, acc1), s64half_sum_pack_pairs(acc2, acc3));
@@ -21431,6 +22064,28 @@ OUT_OF_LINE vec f16nan_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f16nan_sum_fold_four(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f16nan_sum_load(state, p0 + c, 16);
+    const vec v1 = f16nan_sum_load(state, p1 + c, 16);
+    const vec v2 = f16nan_sum_load(state, p2 + c, 16);
+    const vec v3 = f16nan_sum_load(state, p3 + c, 16);
+    *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -21449,29 +22104,17 @@ INLINE void f16nan_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f16nan_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = f16nan_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = f16nan_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = f16nan_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = f16nan_sum_fold(sums[j], f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f16nan_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f16nan_sum_fold(sums[j], f16nan_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f16nan_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -21482,15 +22125,17 @@ OUT_OF_LINE void f16nan_sum_any_taps(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        f16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
@@ -21506,7 +22151,6 @@ OUT_OF_LINE void f16nan_sum_any_taps(
       }
       f16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -21608,25 +22252,15 @@ OUT_OF_LINE void f16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f16nan_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f16nan_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f16nan_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f16nan_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f16nan_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -21635,15 +22269,17 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -21855,20 +22491,22 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
+      f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -22175,6 +22813,28 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = bf16nan_sum_load(state, p0 + c, 16);
+    const vec v1 = bf16nan_sum_load(state, p1 + c, 16);
+    const vec v2 = bf16nan_sum_load(state, p2 + c, 16);
+    const vec v3 = bf16nan_sum_load(state, p3 + c, 16);
+    *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -22193,29 +22853,17 @@ INLINE void bf16nan_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16nan_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = bf16nan_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = bf16nan_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = bf16nan_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    bf16nan_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) bf16nan_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -22226,15 +22874,17 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        bf16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      bf16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
@@ -22250,7 +22900,6 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
       }
       bf16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -22352,25 +23001,15 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16nan_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = bf16nan_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = bf16nan_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = bf16nan_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) bf16nan_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -22379,15 +23018,17 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -22599,20 +23240,22 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+      bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -22919,6 +23562,28 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = f32nan_sum_load(state, p0 + c, 16);
+    const vec v1 = f32nan_sum_load(state, p1 + c, 16);
+    const vec v2 = f32nan_sum_load(state, p2 + c, 16);
+    const vec v3 = f32nan_sum_load(state, p3 + c, 16);
+    *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -22937,29 +23602,17 @@ INLINE void f32nan_sum_flush(double totals[16], vec v) {
   for (int i = 0; i < 16; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32nan_sum_load(&state, p0 + j * 16, 16);
-      const vec v1 = f32nan_sum_load(&state, p1 + j * 16, 16);
-      const vec v2 = f32nan_sum_load(&state, p2 + j * 16, 16);
-      const vec v3 = f32nan_sum_load(&state, p3 + j * 16, 16);
-      sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f32nan_sum_fold_four(&state, run, sums, (const float*) ((uintptr_t) input[i + 0 * passes] + offset), (const float*) ((uintptr_t) input[i + 1 * passes] + offset), (const float*) ((uintptr_t) input[i + 2 * passes] + offset), (const float*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f32nan_sum_fold_one(&state, run, sums, (const float*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -22970,15 +23623,17 @@ OUT_OF_LINE void f32nan_sum_any_taps(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 16) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 128) {
-        c = least(c, last), vectors = least((channels - c) / 16, CHUNK);
-        f32nan_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, c + j * 16, sums[j], 16);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(float);
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f32nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      c += run.last + 16;
+    }
+    for (; c < (ptrdiff_t) channels; c += 32) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 16, last)};
       vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
@@ -22994,7 +23649,6 @@ OUT_OF_LINE void f32nan_sum_any_taps(
       }
       f32nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 16);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -23098,25 +23752,15 @@ OUT_OF_LINE void f32nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32nan_sum_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = f32nan_sum_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = f32nan_sum_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = f32nan_sum_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32nan_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -23125,15 +23769,17 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 16, acc[j], 16);
+    f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -23243,9 +23889,13 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
         vec acc3 = v_select_32(tail, f32nan_sum_load(&state, row + 3 * step + whole, 16), identity);
         const float* p = row;
         for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
           acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
           acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
           acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
           acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * step, 16));
         }
         pending[i] = f32nan_sum_pack_pairs(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
@@ -23351,20 +24001,22 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][16];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+      f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 16, totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -23681,6 +24333,28 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = f64nan_sum_load(state, p0 + c, 8);
+    const vec v1 = f64nan_sum_load(state, p1 + c, 8);
+    const vec v2 = f64nan_sum_load(state, p2 + c, 8);
+    const vec v3 = f64nan_sum_load(state, p3 + c, 8);
+    *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64nan_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64nan_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -23692,29 +24366,17 @@ INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output
   v_store((double*) output + offset, v, count * 8, 64);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64nan_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = f64nan_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = f64nan_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = f64nan_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f64nan_sum_fold_four(&state, run, sums, (const double*) ((uintptr_t) input[i + 0 * passes] + offset), (const double*) ((uintptr_t) input[i + 1 * passes] + offset), (const double*) ((uintptr_t) input[i + 2 * passes] + offset), (const double*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f64nan_sum_fold_one(&state, run, sums, (const double*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -23725,15 +24387,17 @@ OUT_OF_LINE void f64nan_sum_any_taps(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        f64nan_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(double);
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f64nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
@@ -23749,7 +24413,6 @@ OUT_OF_LINE void f64nan_sum_any_taps(
       }
       f64nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -23853,25 +24516,15 @@ OUT_OF_LINE void f64nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64nan_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = f64nan_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = f64nan_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = f64nan_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64nan_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -23880,15 +24533,17 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    f64nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -23998,9 +24653,13 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
         vec acc3 = v_select_64(tail, f64nan_sum_load(&state, row + 3 * step + whole, 8), identity);
         const double* p = row;
         for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
           acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
           acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
           acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
           acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + 3 * step, 8));
         }
         pending[i] = f64nan_sum_pack_pairs(f64nan_sum_pack_pairs(acc0, acc1), f64nan_sum_pack_pairs(acc2, acc3));

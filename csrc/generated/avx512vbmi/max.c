@@ -43,6 +43,28 @@ OUT_OF_LINE vec u8_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
+    const vec v0 = u8_max_load(state, p0 + c, 64);
+    const vec v1 = u8_max_load(state, p1 + c, 64);
+    const vec v2 = u8_max_load(state, p2 + c, 64);
+    const vec v3 = u8_max_load(state, p3 + c, 64);
+    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j), 64));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
@@ -1467,6 +1489,28 @@ OUT_OF_LINE vec s8_max_fold_at_end(
     acc = s8_max_fold(acc, s8_max_load(&state, p + cross->offsets[i], (const int8_t*) io->input_end - p - cross->offsets[i]));
   }
   return acc;
+}
+
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
+  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
+    const vec v0 = s8_max_load(state, p0 + c, 64);
+    const vec v1 = s8_max_load(state, p1 + c, 64);
+    const vec v2 = s8_max_load(state, p2 + c, 64);
+    const vec v3 = s8_max_load(state, p3 + c, 64);
+    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j), 64));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -2895,6 +2939,28 @@ OUT_OF_LINE vec x8_max_fold_at_end(
     acc = x8_max_fold(acc, x8_max_load(&state, p + cross->offsets[i], (const uint8_t*) io->input_end - p - cross->offsets[i]));
   }
   return acc;
+}
+
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
+    const vec v0 = x8_max_load(state, p0 + c, 64);
+    const vec v1 = x8_max_load(state, p1 + c, 64);
+    const vec v2 = x8_max_load(state, p2 + c, 64);
+    const vec v3 = x8_max_load(state, p3 + c, 64);
+    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j), 64));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.

@@ -43,6 +43,28 @@ OUT_OF_LINE vec u8_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = u8_max_load(state, p0 + c, 16);
+    const vec v1 = u8_max_load(state, p1 + c, 16);
+    const vec v2 = u8_max_load(state, p2 + c, 16);
+    const vec v3 = u8_max_load(state, p3 + c, 16);
+    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_max_fold_pairs(vec a, vec b) { return v_in_order_8(u8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
@@ -161,25 +183,15 @@ OUT_OF_LINE void u8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u8_max_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = u8_max_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = u8_max_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = u8_max_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = u8_max_fold(acc[j], u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u8_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -188,15 +200,17 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_max state = u8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u8_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+    u8_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -2038,6 +2052,28 @@ OUT_OF_LINE vec s8_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = s8_max_load(state, p0 + c, 16);
+    const vec v1 = s8_max_load(state, p1 + c, 16);
+    const vec v2 = s8_max_load(state, p2 + c, 16);
+    const vec v3 = s8_max_load(state, p3 + c, 16);
+    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_max_fold_pairs(vec a, vec b) { return v_in_order_8(s8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
@@ -2156,25 +2192,15 @@ OUT_OF_LINE void s8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_max_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s8_max_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = s8_max_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = s8_max_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = s8_max_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = s8_max_fold(acc[j], s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s8_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -2183,15 +2209,17 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_max state = s8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s8_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+    s8_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -4033,6 +4061,28 @@ OUT_OF_LINE vec u16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = u16_max_load(state, p0 + c, 8);
+    const vec v1 = u16_max_load(state, p1 + c, 8);
+    const vec v2 = u16_max_load(state, p2 + c, 8);
+    const vec v3 = u16_max_load(state, p3 + c, 8);
+    *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_max_fold_pairs(vec a, vec b) { return v_in_order_16(u16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -4151,25 +4201,15 @@ OUT_OF_LINE void u16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u16_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = u16_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = u16_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = u16_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = u16_max_fold(acc[j], u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -4178,15 +4218,17 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_max state = u16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    u16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -6028,6 +6070,28 @@ OUT_OF_LINE vec s16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = s16_max_load(state, p0 + c, 8);
+    const vec v1 = s16_max_load(state, p1 + c, 8);
+    const vec v2 = s16_max_load(state, p2 + c, 8);
+    const vec v3 = s16_max_load(state, p3 + c, 8);
+    *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_max_fold_pairs(vec a, vec b) { return v_in_order_16(s16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -6146,25 +6210,15 @@ OUT_OF_LINE void s16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s16_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = s16_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = s16_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = s16_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = s16_max_fold(acc[j], s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -6173,15 +6227,17 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_max state = s16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    s16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -8043,6 +8099,28 @@ OUT_OF_LINE vec f16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = f16_max_load(state, p0 + c, 8);
+    const vec v1 = f16_max_load(state, p1 + c, 8);
+    const vec v2 = f16_max_load(state, p2 + c, 8);
+    const vec v3 = f16_max_load(state, p3 + c, 8);
+    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -8161,25 +8239,15 @@ OUT_OF_LINE void f16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f16_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = f16_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = f16_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = f16_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = f16_max_fold(acc[j], f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -8188,15 +8256,17 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    f16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -10058,6 +10128,28 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = bf16_max_load(state, p0 + c, 8);
+    const vec v1 = bf16_max_load(state, p1 + c, 8);
+    const vec v2 = bf16_max_load(state, p2 + c, 8);
+    const vec v3 = bf16_max_load(state, p3 + c, 8);
+    *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_max_fold_pairs(vec a, vec b) { return v_in_order_16(bf16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -10176,25 +10268,15 @@ OUT_OF_LINE void bf16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = bf16_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = bf16_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = bf16_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = bf16_max_fold(acc[j], bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) bf16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -10203,15 +10285,17 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_max state = bf16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) bf16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    bf16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -12053,6 +12137,28 @@ OUT_OF_LINE vec f32_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = f32_max_load(state, p0 + c, 4);
+    const vec v1 = f32_max_load(state, p1 + c, 4);
+    const vec v2 = f32_max_load(state, p2 + c, 4);
+    const vec v3 = f32_max_load(state, p3 + c, 4);
+    *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_max_fold_pairs(vec a, vec b) { return v_in_order_32(f32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -12171,25 +12277,15 @@ OUT_OF_LINE void f32_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_max_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_max_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = f32_max_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = f32_max_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = f32_max_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = f32_max_fold(acc[j], f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -12198,15 +12294,17 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_max state = f32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+    f32_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_max_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -14124,6 +14222,28 @@ OUT_OF_LINE vec f64_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = f64_max_load(state, p0 + c, 2);
+    const vec v1 = f64_max_load(state, p1 + c, 2);
+    const vec v2 = f64_max_load(state, p2 + c, 2);
+    const vec v3 = f64_max_load(state, p3 + c, 2);
+    *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_max_fold_pairs(vec a, vec b) { return v_in_order_64(f64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -14242,25 +14362,15 @@ OUT_OF_LINE void f64_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_max_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_max_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = f64_max_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = f64_max_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = f64_max_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = f64_max_fold(acc[j], f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -14269,15 +14379,17 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_max state = f64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64_max_store(&state, output, out + c + j * 2, acc[j], 2);
+    f64_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_max_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -15890,6 +16002,28 @@ OUT_OF_LINE vec x8_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
+    const vec v0 = x8_max_load(state, p0 + c, 16);
+    const vec v1 = x8_max_load(state, p1 + c, 16);
+    const vec v2 = x8_max_load(state, p2 + c, 16);
+    const vec v3 = x8_max_load(state, p3 + c, 16);
+    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j), 16));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x8_max_fold_pairs(vec a, vec b) { return v_in_order_8(x8_max_fold(v_even_8(a, b), v_odd_8(a, b))); }
 
@@ -16008,25 +16142,15 @@ OUT_OF_LINE void x8_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void x8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
+  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x8_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = x8_max_load(&state, p + j * 16 + 0 * apart, 16);
-      const vec v1 = x8_max_load(&state, p + j * 16 + 1 * apart, 16);
-      const vec v2 = x8_max_load(&state, p + j * 16 + 2 * apart, 16);
-      const vec v3 = x8_max_load(&state, p + j * 16 + 3 * apart, 16);
-      acc[j] = x8_max_fold(acc[j], x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(&state, p + j * 16, 16));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) x8_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -16035,15 +16159,17 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x8_max state = x8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 16, CHUNK)) >= 8; c += vectors * 16) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = x8_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    x8_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) x8_max_store(&state, output, out + c + j * 16, acc[j], 16);
+    x8_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x8_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
 
+    c += run.last + 16;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 256 && w->count > 4 && a.channels - c > 128; c += 256) {
@@ -17887,6 +18013,28 @@ OUT_OF_LINE vec x16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = x16_max_load(state, p0 + c, 8);
+    const vec v1 = x16_max_load(state, p1 + c, 8);
+    const vec v2 = x16_max_load(state, p2 + c, 8);
+    const vec v3 = x16_max_load(state, p3 + c, 8);
+    *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec x16_max_fold_pairs(vec a, vec b) { return v_in_order_16(x16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -18005,25 +18153,15 @@ OUT_OF_LINE void x16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void x16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = x16_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = x16_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = x16_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = x16_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = x16_max_fold(acc[j], x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) x16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -18032,15 +18170,17 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x16_max state = x16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = x16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    x16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) x16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    x16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -19907,6 +20047,28 @@ OUT_OF_LINE vec k16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = k16_max_load(state, p0 + c, 8);
+    const vec v1 = k16_max_load(state, p1 + c, 8);
+    const vec v2 = k16_max_load(state, p2 + c, 8);
+    const vec v3 = k16_max_load(state, p3 + c, 8);
+    *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k16_max_fold_pairs(vec a, vec b) { return v_in_order_16(k16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -20025,25 +20187,15 @@ OUT_OF_LINE void k16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void k16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = k16_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = k16_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = k16_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = k16_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = k16_max_fold(acc[j], k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) k16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -20052,15 +20204,17 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k16_max state = k16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = k16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    k16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) k16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    k16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -21927,6 +22081,28 @@ OUT_OF_LINE vec k32_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = k32_max_load(state, p0 + c, 4);
+    const vec v1 = k32_max_load(state, p1 + c, 4);
+    const vec v2 = k32_max_load(state, p2 + c, 4);
+    const vec v3 = k32_max_load(state, p3 + c, 4);
+    *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k32_max_fold_pairs(vec a, vec b) { return v_in_order_32(k32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -22045,25 +22221,15 @@ OUT_OF_LINE void k32_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void k32_max_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k32_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = k32_max_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = k32_max_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = k32_max_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = k32_max_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = k32_max_fold(acc[j], k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) k32_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -22072,15 +22238,17 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k32_max state = k32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = k32_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    k32_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) k32_max_store(&state, output, out + c + j * 4, acc[j], 4);
+    k32_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k32_max_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -24023,6 +24191,28 @@ OUT_OF_LINE vec k64_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void k64_max_fold_four(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = k64_max_load(state, p0 + c, 2);
+    const vec v1 = k64_max_load(state, p1 + c, 2);
+    const vec v2 = k64_max_load(state, p2 + c, 2);
+    const vec v3 = k64_max_load(state, p3 + c, 2);
+    *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec k64_max_fold_pairs(vec a, vec b) { return v_in_order_64(k64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -24141,25 +24331,15 @@ OUT_OF_LINE void k64_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void k64_max_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct k64_max state = k64_max_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k64_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = k64_max_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = k64_max_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = k64_max_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = k64_max_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = k64_max_fold(acc[j], k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) k64_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -24168,15 +24348,17 @@ OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k64_max state = k64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = k64_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    k64_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) k64_max_store(&state, output, out + c + j * 2, acc[j], 2);
+    k64_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k64_max_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {

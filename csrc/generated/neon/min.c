@@ -43,6 +43,28 @@ OUT_OF_LINE vec f32_min_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_min_fold_four(const struct f32_min* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = f32_min_load(state, p0 + c, 4);
+    const vec v1 = f32_min_load(state, p1 + c, 4);
+    const vec v2 = f32_min_load(state, p2 + c, 4);
+    const vec v3 = f32_min_load(state, p3 + c, 4);
+    *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_min_fold_pairs(vec a, vec b) { return v_in_order_32(f32_min_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -161,25 +183,15 @@ OUT_OF_LINE void f32_min_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_min_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_min_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_min_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = f32_min_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = f32_min_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = f32_min_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = f32_min_fold(acc[j], f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_min_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -188,15 +200,17 @@ OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_min state = f32_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_min_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_min_store(&state, output, out + c + j * 4, acc[j], 4);
+    f32_min_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_min_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -2114,6 +2128,28 @@ OUT_OF_LINE vec f64_min_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64_min_fold_four(const struct f64_min* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = f64_min_load(state, p0 + c, 2);
+    const vec v1 = f64_min_load(state, p1 + c, 2);
+    const vec v2 = f64_min_load(state, p2 + c, 2);
+    const vec v3 = f64_min_load(state, p3 + c, 2);
+    *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_min_fold_pairs(vec a, vec b) { return v_in_order_64(f64_min_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -2232,25 +2268,15 @@ OUT_OF_LINE void f64_min_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_min_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_min_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_min_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = f64_min_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = f64_min_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = f64_min_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = f64_min_fold(acc[j], f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64_min_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -2259,15 +2285,17 @@ OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_min state = f64_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64_min_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_min_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64_min_store(&state, output, out + c + j * 2, acc[j], 2);
+    f64_min_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_min_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {

@@ -43,6 +43,28 @@ OUT_OF_LINE vec f16_max_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = f16_max_load(state, p0 + c, 8);
+    const vec v1 = f16_max_load(state, p1 + c, 8);
+    const vec v2 = f16_max_load(state, p2 + c, 8);
+    const vec v3 = f16_max_load(state, p3 + c, 8);
+    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f16_max_fold_pairs(vec a, vec b) { return v_in_order_16(f16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -161,25 +183,15 @@ OUT_OF_LINE void f16_max_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f16_max_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = f16_max_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = f16_max_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = f16_max_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = f16_max_fold(acc[j], f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f16_max_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -188,15 +200,17 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_max_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f16_max_store(&state, output, out + c + j * 8, acc[j], 8);
+    f16_max_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {

@@ -82,7 +82,8 @@ OUT_OF_LINE void u8_sum_any_taps(
   const struct u8_sum state = u8_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
@@ -98,7 +99,6 @@ OUT_OF_LINE void u8_sum_any_taps(
       }
       u8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -335,7 +335,8 @@ OUT_OF_LINE void s8_sum_any_taps(
   const struct s8_sum state = s8_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
@@ -351,7 +352,6 @@ OUT_OF_LINE void s8_sum_any_taps(
       }
       s8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -566,7 +566,8 @@ OUT_OF_LINE void u16_sum_any_taps(
   const struct u16_sum state = u16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
@@ -582,7 +583,6 @@ OUT_OF_LINE void u16_sum_any_taps(
       }
       u16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -797,7 +797,8 @@ OUT_OF_LINE void s16_sum_any_taps(
   const struct s16_sum state = s16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
@@ -813,7 +814,6 @@ OUT_OF_LINE void s16_sum_any_taps(
       }
       s16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1028,7 +1028,8 @@ OUT_OF_LINE void f16_sum_any_taps(
   const struct f16_sum state = f16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f16_sum_identity(&state), f16_sum_identity(&state)};
@@ -1044,7 +1045,6 @@ OUT_OF_LINE void f16_sum_any_taps(
       }
       f16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1259,7 +1259,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
@@ -1275,7 +1276,6 @@ OUT_OF_LINE void bf16_sum_any_taps(
       }
       bf16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1486,7 +1486,8 @@ OUT_OF_LINE void f32_sum_any_taps(
   const struct f32_sum state = f32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
@@ -1502,7 +1503,6 @@ OUT_OF_LINE void f32_sum_any_taps(
       }
       f32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1701,7 +1701,8 @@ OUT_OF_LINE void f64_sum_any_taps(
   const struct f64_sum state = f64_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
@@ -1717,7 +1718,6 @@ OUT_OF_LINE void f64_sum_any_taps(
       }
       f64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1864,7 +1864,8 @@ OUT_OF_LINE void u32_sum_any_taps(
   const struct u32_sum state = u32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
@@ -1880,7 +1881,6 @@ OUT_OF_LINE void u32_sum_any_taps(
       }
       u32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2027,7 +2027,8 @@ OUT_OF_LINE void s32_sum_any_taps(
   const struct s32_sum state = s32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
@@ -2043,7 +2044,6 @@ OUT_OF_LINE void s32_sum_any_taps(
       }
       s32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2190,7 +2190,8 @@ OUT_OF_LINE void s64_sum_any_taps(
   const struct s64_sum state = s64_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
@@ -2206,7 +2207,6 @@ OUT_OF_LINE void s64_sum_any_taps(
       }
       s64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2353,7 +2353,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
@@ -2369,7 +2370,6 @@ OUT_OF_LINE void f32wide_sum_any_taps(
       }
       f32wide_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2484,7 +2484,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
@@ -2500,7 +2501,6 @@ OUT_OF_LINE void s64half_sum_any_taps(
       }
       s64half_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2662,7 +2662,8 @@ OUT_OF_LINE void f16nan_sum_any_taps(
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f16nan_sum_identity(&state), f16nan_sum_identity(&state)};
@@ -2678,7 +2679,6 @@ OUT_OF_LINE void f16nan_sum_any_taps(
       }
       f16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f16nan_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2883,7 +2883,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
@@ -2899,7 +2900,6 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
       }
       bf16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3104,7 +3104,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
@@ -3120,7 +3121,6 @@ OUT_OF_LINE void f32nan_sum_any_taps(
       }
       f32nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3318,7 +3318,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 1, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 1) {
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
       vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
@@ -3334,7 +3335,6 @@ OUT_OF_LINE void f64nan_sum_any_taps(
       }
       f64nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 1);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;

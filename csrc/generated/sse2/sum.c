@@ -54,6 +54,28 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = u8_sum_load(state, p0 + c, 8);
+    const vec v1 = u8_sum_load(state, p1 + c, 8);
+    const vec v2 = u8_sum_load(state, p2 + c, 8);
+    const vec v3 = u8_sum_load(state, p3 + c, 8);
+    *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 8) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -92,29 +114,17 @@ INLINE void u8_sum_flush(double totals[8], vec v) {
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint8_t* const p0 = (const uint8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint8_t* const p1 = (const uint8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint8_t* const p2 = (const uint8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint8_t* const p3 = (const uint8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u8_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = u8_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = u8_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = u8_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = u8_sum_fold(sums[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    u8_sum_fold_four(&state, run, sums, (const uint8_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint8_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint8_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint8_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u8_sum_fold(sums[j], u8_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) u8_sum_fold_one(&state, run, sums, (const uint8_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -125,15 +135,17 @@ OUT_OF_LINE void u8_sum_any_taps(
   const struct u8_sum state = u8_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        u8_sum_tap_streams(input, input_offset + c * sizeof(uint8_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint8_t);
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      u8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {u8_sum_identity(&state), u8_sum_identity(&state)};
@@ -149,7 +161,6 @@ OUT_OF_LINE void u8_sum_any_taps(
       }
       u8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u8_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -239,25 +250,15 @@ OUT_OF_LINE void u8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u8_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = u8_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = u8_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = u8_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = u8_sum_fold(acc[j], u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u8_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -266,15 +267,17 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -486,20 +489,22 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][8];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) u8_sum_flush(totals[j], acc[j]);
+      u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -1122,6 +1127,28 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
+  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
+    const vec v0 = s8_sum_load(state, p0 + c, 8);
+    const vec v1 = s8_sum_load(state, p1 + c, 8);
+    const vec v2 = s8_sum_load(state, p2 + c, 8);
+    const vec v3 = s8_sum_load(state, p3 + c, 8);
+    *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j), 8));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 8) / 1);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
 
@@ -1161,29 +1188,17 @@ INLINE void s8_sum_flush(double totals[8], vec v) {
   for (int i = 0; i < 8; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int8_t* const p0 = (const int8_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int8_t* const p1 = (const int8_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int8_t* const p2 = (const int8_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int8_t* const p3 = (const int8_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s8_sum_load(&state, p0 + j * 8, 8);
-      const vec v1 = s8_sum_load(&state, p1 + j * 8, 8);
-      const vec v2 = s8_sum_load(&state, p2 + j * 8, 8);
-      const vec v3 = s8_sum_load(&state, p3 + j * 8, 8);
-      sums[j] = s8_sum_fold(sums[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s8_sum_fold_four(&state, run, sums, (const int8_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int8_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int8_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int8_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s8_sum_fold(sums[j], s8_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s8_sum_fold_one(&state, run, sums, (const int8_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -1194,15 +1209,17 @@ OUT_OF_LINE void s8_sum_any_taps(
   const struct s8_sum state = s8_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 8) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 64) {
-        c = least(c, last), vectors = least((channels - c) / 8, CHUNK);
-        s8_sum_tap_streams(input, input_offset + c * sizeof(int8_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, c + j * 8, sums[j], 8);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int8_t);
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
       vec acc[2] = {s8_sum_identity(&state), s8_sum_identity(&state)};
@@ -1218,7 +1235,6 @@ OUT_OF_LINE void s8_sum_any_taps(
       }
       s8_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s8_sum_store(&state, output, at[1], acc[1], 8);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -1308,25 +1324,15 @@ OUT_OF_LINE void s8_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
+  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s8_sum_load(&state, p + j * 8 + 0 * apart, 8);
-      const vec v1 = s8_sum_load(&state, p + j * 8 + 1 * apart, 8);
-      const vec v2 = s8_sum_load(&state, p + j * 8 + 2 * apart, 8);
-      const vec v3 = s8_sum_load(&state, p + j * 8 + 3 * apart, 8);
-      acc[j] = s8_sum_fold(acc[j], s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(&state, p + j * 8, 8));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s8_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -1335,15 +1341,17 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+    s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -1555,20 +1563,22 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 8, CHUNK)) >= 8; c += vectors * 8) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][8];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const int8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s8_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) s8_sum_flush(totals[j], acc[j]);
+      s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 8, totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
 
+    c += run.last + 8;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
@@ -2179,6 +2189,28 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = u16_sum_load(state, p0 + c, 4);
+    const vec v1 = u16_sum_load(state, p1 + c, 4);
+    const vec v2 = u16_sum_load(state, p2 + c, 4);
+    const vec v3 = u16_sum_load(state, p3 + c, 4);
+    *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -2208,29 +2240,17 @@ INLINE void u16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u16_sum_load(&state, p0 + j * 4, 4);
-      const vec v1 = u16_sum_load(&state, p1 + j * 4, 4);
-      const vec v2 = u16_sum_load(&state, p2 + j * 4, 4);
-      const vec v3 = u16_sum_load(&state, p3 + j * 4, 4);
-      sums[j] = u16_sum_fold(sums[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    u16_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u16_sum_fold(sums[j], u16_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) u16_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -2241,15 +2261,17 @@ OUT_OF_LINE void u16_sum_any_taps(
   const struct u16_sum state = u16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 32) {
-        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
-        u16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, c + j * 4, sums[j], 4);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      u16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      c += run.last + 4;
+    }
+    for (; c < (ptrdiff_t) channels; c += 8) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {u16_sum_identity(&state), u16_sum_identity(&state)};
@@ -2265,7 +2287,6 @@ OUT_OF_LINE void u16_sum_any_taps(
       }
       u16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u16_sum_store(&state, output, at[1], acc[1], 4);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -2355,25 +2376,15 @@ OUT_OF_LINE void u16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u16_sum_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = u16_sum_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = u16_sum_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = u16_sum_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = u16_sum_fold(acc[j], u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u16_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -2382,15 +2393,17 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+    u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -2598,20 +2611,22 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][4];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) u16_sum_flush(totals[j], acc[j]);
+      u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -3220,6 +3235,28 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = s16_sum_load(state, p0 + c, 4);
+    const vec v1 = s16_sum_load(state, p1 + c, 4);
+    const vec v2 = s16_sum_load(state, p2 + c, 4);
+    const vec v3 = s16_sum_load(state, p3 + c, 4);
+    *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -3249,29 +3286,17 @@ INLINE void s16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int16_t* const p0 = (const int16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int16_t* const p1 = (const int16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int16_t* const p2 = (const int16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int16_t* const p3 = (const int16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s16_sum_load(&state, p0 + j * 4, 4);
-      const vec v1 = s16_sum_load(&state, p1 + j * 4, 4);
-      const vec v2 = s16_sum_load(&state, p2 + j * 4, 4);
-      const vec v3 = s16_sum_load(&state, p3 + j * 4, 4);
-      sums[j] = s16_sum_fold(sums[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s16_sum_fold_four(&state, run, sums, (const int16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int16_t* const p = (const int16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s16_sum_fold(sums[j], s16_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s16_sum_fold_one(&state, run, sums, (const int16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -3282,15 +3307,17 @@ OUT_OF_LINE void s16_sum_any_taps(
   const struct s16_sum state = s16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 32) {
-        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
-        s16_sum_tap_streams(input, input_offset + c * sizeof(int16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, c + j * 4, sums[j], 4);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int16_t);
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      c += run.last + 4;
+    }
+    for (; c < (ptrdiff_t) channels; c += 8) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {s16_sum_identity(&state), s16_sum_identity(&state)};
@@ -3306,7 +3333,6 @@ OUT_OF_LINE void s16_sum_any_taps(
       }
       s16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s16_sum_store(&state, output, at[1], acc[1], 4);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -3396,25 +3422,15 @@ OUT_OF_LINE void s16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s16_sum_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = s16_sum_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = s16_sum_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = s16_sum_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = s16_sum_fold(acc[j], s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s16_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -3423,15 +3439,17 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+    s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -3639,20 +3657,22 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][4];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const int16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) s16_sum_flush(totals[j], acc[j]);
+      s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -4261,6 +4281,28 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = bf16_sum_load(state, p0 + c, 4);
+    const vec v1 = bf16_sum_load(state, p1 + c, 4);
+    const vec v2 = bf16_sum_load(state, p2 + c, 4);
+    const vec v3 = bf16_sum_load(state, p3 + c, 4);
+    *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -4297,29 +4339,17 @@ INLINE void bf16_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16_sum_load(&state, p0 + j * 4, 4);
-      const vec v1 = bf16_sum_load(&state, p1 + j * 4, 4);
-      const vec v2 = bf16_sum_load(&state, p2 + j * 4, 4);
-      const vec v3 = bf16_sum_load(&state, p3 + j * 4, 4);
-      sums[j] = bf16_sum_fold(sums[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    bf16_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16_sum_fold(sums[j], bf16_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) bf16_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -4330,15 +4360,17 @@ OUT_OF_LINE void bf16_sum_any_taps(
   const struct bf16_sum state = bf16_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 32) {
-        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
-        bf16_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, c + j * 4, sums[j], 4);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      bf16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      c += run.last + 4;
+    }
+    for (; c < (ptrdiff_t) channels; c += 8) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {bf16_sum_identity(&state), bf16_sum_identity(&state)};
@@ -4354,7 +4386,6 @@ OUT_OF_LINE void bf16_sum_any_taps(
       }
       bf16_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16_sum_store(&state, output, at[1], acc[1], 4);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -4444,25 +4475,15 @@ OUT_OF_LINE void bf16_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16_sum_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = bf16_sum_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = bf16_sum_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = bf16_sum_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = bf16_sum_fold(acc[j], bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) bf16_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -4471,15 +4492,17 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+    bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -4687,20 +4710,22 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][4];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) bf16_sum_flush(totals[j], acc[j]);
+      bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -5297,6 +5322,28 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = f32_sum_load(state, p0 + c, 4);
+    const vec v1 = f32_sum_load(state, p1 + c, 4);
+    const vec v2 = f32_sum_load(state, p2 + c, 4);
+    const vec v3 = f32_sum_load(state, p3 + c, 4);
+    *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -5322,29 +5369,17 @@ INLINE void f32_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_sum_load(&state, p0 + j * 4, 4);
-      const vec v1 = f32_sum_load(&state, p1 + j * 4, 4);
-      const vec v2 = f32_sum_load(&state, p2 + j * 4, 4);
-      const vec v3 = f32_sum_load(&state, p3 + j * 4, 4);
-      sums[j] = f32_sum_fold(sums[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f32_sum_fold_four(&state, run, sums, (const float*) ((uintptr_t) input[i + 0 * passes] + offset), (const float*) ((uintptr_t) input[i + 1 * passes] + offset), (const float*) ((uintptr_t) input[i + 2 * passes] + offset), (const float*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32_sum_fold(sums[j], f32_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f32_sum_fold_one(&state, run, sums, (const float*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -5355,15 +5390,17 @@ OUT_OF_LINE void f32_sum_any_taps(
   const struct f32_sum state = f32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 32) {
-        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
-        f32_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, c + j * 4, sums[j], 4);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(float);
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      c += run.last + 4;
+    }
+    for (; c < (ptrdiff_t) channels; c += 8) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f32_sum_identity(&state), f32_sum_identity(&state)};
@@ -5379,7 +5416,6 @@ OUT_OF_LINE void f32_sum_any_taps(
       }
       f32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32_sum_store(&state, output, at[1], acc[1], 4);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -5469,25 +5505,15 @@ OUT_OF_LINE void f32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32_sum_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = f32_sum_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = f32_sum_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = f32_sum_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = f32_sum_fold(acc[j], f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -5496,15 +5522,17 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+    f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -5712,20 +5740,22 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][4];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) f32_sum_flush(totals[j], acc[j]);
+      f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -6322,6 +6352,28 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = f64_sum_load(state, p0 + c, 2);
+    const vec v1 = f64_sum_load(state, p1 + c, 2);
+    const vec v2 = f64_sum_load(state, p2 + c, 2);
+    const vec v3 = f64_sum_load(state, p3 + c, 2);
+    *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -6335,29 +6387,17 @@ INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t o
   v_store((double*) output + offset, v, count * 8, 16);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_sum_load(&state, p0 + j * 2, 2);
-      const vec v1 = f64_sum_load(&state, p1 + j * 2, 2);
-      const vec v2 = f64_sum_load(&state, p2 + j * 2, 2);
-      const vec v3 = f64_sum_load(&state, p3 + j * 2, 2);
-      sums[j] = f64_sum_fold(sums[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f64_sum_fold_four(&state, run, sums, (const double*) ((uintptr_t) input[i + 0 * passes] + offset), (const double*) ((uintptr_t) input[i + 1 * passes] + offset), (const double*) ((uintptr_t) input[i + 2 * passes] + offset), (const double*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64_sum_fold(sums[j], f64_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f64_sum_fold_one(&state, run, sums, (const double*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -6368,15 +6408,17 @@ OUT_OF_LINE void f64_sum_any_taps(
   const struct f64_sum state = f64_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 16) {
-        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
-        f64_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, c + j * 2, sums[j], 2);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(double);
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      c += run.last + 2;
+    }
+    for (; c < (ptrdiff_t) channels; c += 4) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f64_sum_identity(&state), f64_sum_identity(&state)};
@@ -6392,7 +6434,6 @@ OUT_OF_LINE void f64_sum_any_taps(
       }
       f64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64_sum_store(&state, output, at[1], acc[1], 2);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -6482,25 +6523,15 @@ OUT_OF_LINE void f64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64_sum_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = f64_sum_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = f64_sum_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = f64_sum_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = f64_sum_fold(acc[j], f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -6509,15 +6540,17 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+    f64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -7148,6 +7181,28 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0, const uint32_t* p1, const uint32_t* p2, const uint32_t* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = u32_sum_load(state, p0 + c, 2);
+    const vec v1 = u32_sum_load(state, p1 + c, 2);
+    const vec v2 = u32_sum_load(state, p2 + c, 2);
+    const vec v3 = u32_sum_load(state, p3 + c, 2);
+    *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 8) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec u32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(u32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -7159,29 +7214,17 @@ INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrd
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint32_t* const p0 = (const uint32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint32_t* const p1 = (const uint32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint32_t* const p2 = (const uint32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint32_t* const p3 = (const uint32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u32_sum_load(&state, p0 + j * 2, 2);
-      const vec v1 = u32_sum_load(&state, p1 + j * 2, 2);
-      const vec v2 = u32_sum_load(&state, p2 + j * 2, 2);
-      const vec v3 = u32_sum_load(&state, p3 + j * 2, 2);
-      sums[j] = u32_sum_fold(sums[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    u32_sum_fold_four(&state, run, sums, (const uint32_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint32_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint32_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint32_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint32_t* const p = (const uint32_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = u32_sum_fold(sums[j], u32_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) u32_sum_fold_one(&state, run, sums, (const uint32_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -7192,15 +7235,17 @@ OUT_OF_LINE void u32_sum_any_taps(
   const struct u32_sum state = u32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 16) {
-        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
-        u32_sum_tap_streams(input, input_offset + c * sizeof(uint32_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, c + j * 2, sums[j], 2);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint32_t);
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      u32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      c += run.last + 2;
+    }
+    for (; c < (ptrdiff_t) channels; c += 4) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {u32_sum_identity(&state), u32_sum_identity(&state)};
@@ -7216,7 +7261,6 @@ OUT_OF_LINE void u32_sum_any_taps(
       }
       u32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) u32_sum_store(&state, output, at[1], acc[1], 2);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -7306,25 +7350,15 @@ OUT_OF_LINE void u32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_streams(
-    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = u32_sum_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = u32_sum_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = u32_sum_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = u32_sum_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = u32_sum_fold(acc[j], u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) u32_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -7333,15 +7367,17 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const uint32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = u32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
-    u32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) u32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+    u32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -7661,6 +7697,28 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = s32_sum_load(state, p0 + c, 2);
+    const vec v1 = s32_sum_load(state, p1 + c, 2);
+    const vec v2 = s32_sum_load(state, p2 + c, 2);
+    const vec v3 = s32_sum_load(state, p3 + c, 2);
+    *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 8) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s32_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s32_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -7672,29 +7730,17 @@ INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrd
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int32_t* const p0 = (const int32_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int32_t* const p1 = (const int32_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int32_t* const p2 = (const int32_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int32_t* const p3 = (const int32_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s32_sum_load(&state, p0 + j * 2, 2);
-      const vec v1 = s32_sum_load(&state, p1 + j * 2, 2);
-      const vec v2 = s32_sum_load(&state, p2 + j * 2, 2);
-      const vec v3 = s32_sum_load(&state, p3 + j * 2, 2);
-      sums[j] = s32_sum_fold(sums[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s32_sum_fold_four(&state, run, sums, (const int32_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int32_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int32_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int32_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int32_t* const p = (const int32_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s32_sum_fold(sums[j], s32_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s32_sum_fold_one(&state, run, sums, (const int32_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -7705,15 +7751,17 @@ OUT_OF_LINE void s32_sum_any_taps(
   const struct s32_sum state = s32_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 16) {
-        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
-        s32_sum_tap_streams(input, input_offset + c * sizeof(int32_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, c + j * 2, sums[j], 2);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int32_t);
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      c += run.last + 2;
+    }
+    for (; c < (ptrdiff_t) channels; c += 4) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s32_sum_identity(&state), s32_sum_identity(&state)};
@@ -7729,7 +7777,6 @@ OUT_OF_LINE void s32_sum_any_taps(
       }
       s32_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s32_sum_store(&state, output, at[1], acc[1], 2);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -7819,25 +7866,15 @@ OUT_OF_LINE void s32_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s32_sum_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = s32_sum_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = s32_sum_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = s32_sum_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = s32_sum_fold(acc[j], s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s32_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -7846,15 +7883,17 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    s32_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s32_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+    s32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -8174,6 +8213,28 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = s64_sum_load(state, p0 + c, 2);
+    const vec v1 = s64_sum_load(state, p1 + c, 2);
+    const vec v2 = s64_sum_load(state, p2 + c, 2);
+    const vec v3 = s64_sum_load(state, p3 + c, 2);
+    *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -8185,29 +8246,17 @@ INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrd
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64_sum_load(&state, p0 + j * 2, 2);
-      const vec v1 = s64_sum_load(&state, p1 + j * 2, 2);
-      const vec v2 = s64_sum_load(&state, p2 + j * 2, 2);
-      const vec v3 = s64_sum_load(&state, p3 + j * 2, 2);
-      sums[j] = s64_sum_fold(sums[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s64_sum_fold_four(&state, run, sums, (const int64_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64_sum_fold(sums[j], s64_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s64_sum_fold_one(&state, run, sums, (const int64_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -8218,15 +8267,17 @@ OUT_OF_LINE void s64_sum_any_taps(
   const struct s64_sum state = s64_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 16) {
-        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
-        s64_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, c + j * 2, sums[j], 2);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int64_t);
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      c += run.last + 2;
+    }
+    for (; c < (ptrdiff_t) channels; c += 4) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s64_sum_identity(&state), s64_sum_identity(&state)};
@@ -8242,7 +8293,6 @@ OUT_OF_LINE void s64_sum_any_taps(
       }
       s64_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64_sum_store(&state, output, at[1], acc[1], 2);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -8332,25 +8382,15 @@ OUT_OF_LINE void s64_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64_sum_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = s64_sum_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = s64_sum_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = s64_sum_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = s64_sum_fold(acc[j], s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s64_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -8359,15 +8399,17 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s64_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+    s64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -8980,6 +9022,28 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = f32wide_sum_load(state, p0 + c, 2);
+    const vec v1 = f32wide_sum_load(state, p1 + c, 2);
+    const vec v2 = f32wide_sum_load(state, p2 + c, 2);
+    const vec v3 = f32wide_sum_load(state, p3 + c, 2);
+    *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 8) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32wide_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f32wide_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -8991,29 +9055,17 @@ INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* outp
   v_store((double*) output + offset, v, count * 8, 16);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32wide_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32wide_sum_load(&state, p0 + j * 2, 2);
-      const vec v1 = f32wide_sum_load(&state, p1 + j * 2, 2);
-      const vec v2 = f32wide_sum_load(&state, p2 + j * 2, 2);
-      const vec v3 = f32wide_sum_load(&state, p3 + j * 2, 2);
-      sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f32wide_sum_fold_four(&state, run, sums, (const float*) ((uintptr_t) input[i + 0 * passes] + offset), (const float*) ((uintptr_t) input[i + 1 * passes] + offset), (const float*) ((uintptr_t) input[i + 2 * passes] + offset), (const float*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32wide_sum_fold(sums[j], f32wide_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f32wide_sum_fold_one(&state, run, sums, (const float*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -9024,15 +9076,17 @@ OUT_OF_LINE void f32wide_sum_any_taps(
   const struct f32wide_sum state = f32wide_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 16) {
-        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
-        f32wide_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32wide_sum_store(&state, output, c + j * 2, sums[j], 2);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(float);
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f32wide_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      c += run.last + 2;
+    }
+    for (; c < (ptrdiff_t) channels; c += 4) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f32wide_sum_identity(&state), f32wide_sum_identity(&state)};
@@ -9048,7 +9102,6 @@ OUT_OF_LINE void f32wide_sum_any_taps(
       }
       f32wide_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32wide_sum_store(&state, output, at[1], acc[1], 2);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -9197,6 +9250,28 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = s64half_sum_load(state, p0 + c, 2);
+    const vec v1 = s64half_sum_load(state, p1 + c, 2);
+    const vec v2 = s64half_sum_load(state, p2 + c, 2);
+    const vec v3 = s64half_sum_load(state, p3 + c, 2);
+    *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec s64half_sum_fold_pairs(vec a, vec b) { return v_in_order_64(s64half_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -9208,29 +9283,17 @@ INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* outp
   v_store((int64_t*) output + offset, v, count * 8, 16);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const int64_t* const p0 = (const int64_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const int64_t* const p1 = (const int64_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const int64_t* const p2 = (const int64_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const int64_t* const p3 = (const int64_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64half_sum_load(&state, p0 + j * 2, 2);
-      const vec v1 = s64half_sum_load(&state, p1 + j * 2, 2);
-      const vec v2 = s64half_sum_load(&state, p2 + j * 2, 2);
-      const vec v3 = s64half_sum_load(&state, p3 + j * 2, 2);
-      sums[j] = s64half_sum_fold(sums[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s64half_sum_fold_four(&state, run, sums, (const int64_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int64_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const int64_t* const p = (const int64_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = s64half_sum_fold(sums[j], s64half_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s64half_sum_fold_one(&state, run, sums, (const int64_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -9241,15 +9304,17 @@ OUT_OF_LINE void s64half_sum_any_taps(
   const struct s64half_sum state = s64half_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 16) {
-        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
-        s64half_sum_tap_streams(input, input_offset + c * sizeof(int64_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, c + j * 2, sums[j], 2);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(int64_t);
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      s64half_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      c += run.last + 2;
+    }
+    for (; c < (ptrdiff_t) channels; c += 4) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {s64half_sum_identity(&state), s64half_sum_identity(&state)};
@@ -9265,7 +9330,6 @@ OUT_OF_LINE void s64half_sum_any_taps(
       }
       s64half_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) s64half_sum_store(&state, output, at[1], acc[1], 2);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -9355,25 +9419,15 @@ OUT_OF_LINE void s64half_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = s64half_sum_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = s64half_sum_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = s64half_sum_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = s64half_sum_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = s64half_sum_fold(acc[j], s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64half_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s64half_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -9382,15 +9436,17 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64half_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) s64half_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+    s64half_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {
@@ -9953,6 +10009,28 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = bf16nan_sum_load(state, p0 + c, 4);
+    const vec v1 = bf16nan_sum_load(state, p1 + c, 4);
+    const vec v2 = bf16nan_sum_load(state, p2 + c, 4);
+    const vec v3 = bf16nan_sum_load(state, p3 + c, 4);
+    *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec bf16nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -9971,29 +10049,17 @@ INLINE void bf16nan_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const uint16_t* const p0 = (const uint16_t*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const uint16_t* const p1 = (const uint16_t*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const uint16_t* const p2 = (const uint16_t*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const uint16_t* const p3 = (const uint16_t*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16nan_sum_load(&state, p0 + j * 4, 4);
-      const vec v1 = bf16nan_sum_load(&state, p1 + j * 4, 4);
-      const vec v2 = bf16nan_sum_load(&state, p2 + j * 4, 4);
-      const vec v3 = bf16nan_sum_load(&state, p3 + j * 4, 4);
-      sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    bf16nan_sum_fold_four(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const uint16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const uint16_t* const p = (const uint16_t*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = bf16nan_sum_fold(sums[j], bf16nan_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) bf16nan_sum_fold_one(&state, run, sums, (const uint16_t*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -10004,15 +10070,17 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 32) {
-        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
-        bf16nan_sum_tap_streams(input, input_offset + c * sizeof(uint16_t), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, c + j * 4, sums[j], 4);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(uint16_t);
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      bf16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      c += run.last + 4;
+    }
+    for (; c < (ptrdiff_t) channels; c += 8) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {bf16nan_sum_identity(&state), bf16nan_sum_identity(&state)};
@@ -10028,7 +10096,6 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
       }
       bf16nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) bf16nan_sum_store(&state, output, at[1], acc[1], 4);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10118,25 +10185,15 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = bf16nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = bf16nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = bf16nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = bf16nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) bf16nan_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -10145,15 +10202,17 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+    bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -10361,20 +10420,22 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][4];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
+      bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -10661,6 +10722,28 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
+  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
+    const vec v0 = f32nan_sum_load(state, p0 + c, 4);
+    const vec v1 = f32nan_sum_load(state, p1 + c, 4);
+    const vec v2 = f32nan_sum_load(state, p2 + c, 4);
+    const vec v3 = f32nan_sum_load(state, p3 + c, 4);
+    *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j), 4));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f32nan_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32nan_sum_fold(v_even_32(a, b), v_odd_32(a, b))); }
 
@@ -10679,29 +10762,17 @@ INLINE void f32nan_sum_flush(double totals[4], vec v) {
   for (int i = 0; i < 4; i++) totals[i] += lanes[i];
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const float* const p0 = (const float*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const float* const p1 = (const float*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const float* const p2 = (const float*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const float* const p3 = (const float*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32nan_sum_load(&state, p0 + j * 4, 4);
-      const vec v1 = f32nan_sum_load(&state, p1 + j * 4, 4);
-      const vec v2 = f32nan_sum_load(&state, p2 + j * 4, 4);
-      const vec v3 = f32nan_sum_load(&state, p3 + j * 4, 4);
-      sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f32nan_sum_fold_four(&state, run, sums, (const float*) ((uintptr_t) input[i + 0 * passes] + offset), (const float*) ((uintptr_t) input[i + 1 * passes] + offset), (const float*) ((uintptr_t) input[i + 2 * passes] + offset), (const float*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f32nan_sum_fold(sums[j], f32nan_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f32nan_sum_fold_one(&state, run, sums, (const float*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -10712,15 +10783,17 @@ OUT_OF_LINE void f32nan_sum_any_taps(
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 4, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 4) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 32) {
-        c = least(c, last), vectors = least((channels - c) / 4, CHUNK);
-        f32nan_sum_tap_streams(input, input_offset + c * sizeof(float), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, c + j * 4, sums[j], 4);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(float);
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f32nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      c += run.last + 4;
+    }
+    for (; c < (ptrdiff_t) channels; c += 8) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 4, last)};
       vec acc[2] = {f32nan_sum_identity(&state), f32nan_sum_identity(&state)};
@@ -10736,7 +10809,6 @@ OUT_OF_LINE void f32nan_sum_any_taps(
       }
       f32nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f32nan_sum_store(&state, output, at[1], acc[1], 4);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -10826,25 +10898,15 @@ OUT_OF_LINE void f32nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f32nan_sum_load(&state, p + j * 4 + 0 * apart, 4);
-      const vec v1 = f32nan_sum_load(&state, p + j * 4 + 1 * apart, 4);
-      const vec v2 = f32nan_sum_load(&state, p + j * 4 + 2 * apart, 4);
-      const vec v3 = f32nan_sum_load(&state, p + j * 4 + 3 * apart, 4);
-      acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(&state, p + j * 4, 4));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f32nan_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -10853,15 +10915,17 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_store(&state, output, out + c + j * 4, acc[j], 4);
+    f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -11069,20 +11133,22 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 4, CHUNK)) >= 8; c += vectors * 4) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     double totals[CHUNK][4];
-    memset(totals, 0, vectors * sizeof *totals);
+    memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-      for (ptrdiff_t j = 0; j < vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
+      f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < vectors; j++) memcpy((double*) output + out + c + j * 4, totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
 
+    c += run.last + 4;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 64 && w->count > 4 && a.channels - c > 32; c += 64) {
@@ -11369,6 +11435,28 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
   return acc;
 }
 
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
+  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
+    const vec v0 = f64nan_sum_load(state, p0 + c, 2);
+    const vec v1 = f64nan_sum_load(state, p1 + c, 2);
+    const vec v2 = f64nan_sum_load(state, p2 + c, 2);
+    const vec v3 = f64nan_sum_load(state, p3 + c, 2);
+    *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
+    if (c == run.last) break;
+  }
+}
+
+INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j), 2));
+}
+
+// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
+  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+}
+
 // Folds each pair of neighbouring lanes: those of a, then those of b.
 INLINE vec f64nan_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64nan_sum_fold(v_even_64(a, b), v_odd_64(a, b))); }
 
@@ -11380,29 +11468,17 @@ INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output
   v_store((double*) output + offset, v, count * 8, 16);
 }
 
-// Adds up each of `vectors` over at least four taps, as `streams` in spans does.
+// Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, ptrdiff_t vectors, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
-  for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = v_zero();
-  for (ptrdiff_t pass = 0; pass < passes; pass++) {
-    const double* const p0 = (const double*) ((uintptr_t) input[pass + 0 * passes] + offset);
-    const double* const p1 = (const double*) ((uintptr_t) input[pass + 1 * passes] + offset);
-    const double* const p2 = (const double*) ((uintptr_t) input[pass + 2 * passes] + offset);
-    const double* const p3 = (const double*) ((uintptr_t) input[pass + 3 * passes] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64nan_sum_load(&state, p0 + j * 2, 2);
-      const vec v1 = f64nan_sum_load(&state, p1 + j * 2, 2);
-      const vec v2 = f64nan_sum_load(&state, p2 + j * 2, 2);
-      const vec v3 = f64nan_sum_load(&state, p3 + j * 2, 2);
-      sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    f64nan_sum_fold_four(&state, run, sums, (const double*) ((uintptr_t) input[i + 0 * passes] + offset), (const double*) ((uintptr_t) input[i + 1 * passes] + offset), (const double*) ((uintptr_t) input[i + 2 * passes] + offset), (const double*) ((uintptr_t) input[i + 3 * passes] + offset));
   }
-  for (ptrdiff_t i = 4 * passes; i < taps; i++) {
-    const double* const p = (const double*) ((uintptr_t) input[i] + offset);
-    for (ptrdiff_t j = 0; j < vectors; j++) sums[j] = f64nan_sum_fold(sums[j], f64nan_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) f64nan_sum_fold_one(&state, run, sums, (const double*) ((uintptr_t) input[i] + offset));
 }
 
 // Any number of taps and channels.
@@ -11413,15 +11489,17 @@ OUT_OF_LINE void f64nan_sum_any_taps(
   const struct f64nan_sum state = f64nan_sum_prepare(params);
   do {
     const ptrdiff_t last = greatest(channels - 2, 0);
-    for (ptrdiff_t c = 0, vectors; c < (ptrdiff_t) channels; c += vectors * 2) {
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       enum { CHUNK = 4096 / sizeof(vec) };
-      vec sums[CHUNK];
-      if (kernel_elements >= 12 && channels >= 16) {
-        c = least(c, last), vectors = least((channels - c) / 2, CHUNK);
-        f64nan_sum_tap_streams(input, input_offset + c * sizeof(double), kernel_elements, vectors, sums, params);
-        for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, c + j * 2, sums[j], 2);
-        continue;
-      }
+      const size_t offset = input_offset + c * sizeof(double);
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
+      vec sums[CHUNK + 2];
+      f64nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      c += run.last + 2;
+    }
+    for (; c < (ptrdiff_t) channels; c += 4) {
       // Two vectors at a time, which may overlap each other or those before.
       const ptrdiff_t at[2] = {least(c, last), least(c + 2, last)};
       vec acc[2] = {f64nan_sum_identity(&state), f64nan_sum_identity(&state)};
@@ -11437,7 +11515,6 @@ OUT_OF_LINE void f64nan_sum_any_taps(
       }
       f64nan_sum_store(&state, output, at[0], acc[0], channels);
       if (at[1] > at[0]) f64nan_sum_store(&state, output, at[1], acc[1], 2);
-      vectors = 2;
     }
     input = (const void* const*) ((const char*) input + input_increment);
     input_offset += input_pixel_stride;
@@ -11527,25 +11604,15 @@ OUT_OF_LINE void f64nan_sum_sixteen(
   for (int j = 0; j < 16; j++) results[j] = acc[j];
 }
 
-// Folds each of `vectors` over all taps, four taps at a time. They lie far apart, so that each
-// load goes on from where it stopped: the hardware prefetches that best.
+// Folds each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, ptrdiff_t vectors, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
+  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) {
-      const vec v0 = f64nan_sum_load(&state, p + j * 2 + 0 * apart, 2);
-      const vec v1 = f64nan_sum_load(&state, p + j * 2 + 1 * apart, 2);
-      const vec v2 = f64nan_sum_load(&state, p + j * 2 + 2 * apart, 2);
-      const vec v3 = f64nan_sum_load(&state, p + j * 2 + 3 * apart, 2);
-      acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    }
-  }
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) {
-    for (ptrdiff_t j = 0; j < vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(&state, p + j * 2, 2));
-  }
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f64nan_sum_fold_one(&state, run, acc, p);
 }
 
 // Takes one window over many channels, and returns how many of them are done.
@@ -11554,15 +11621,17 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) };  // vectors
+  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
   ptrdiff_t c = 0;
-  for (ptrdiff_t vectors; w->count >= 24 && (vectors = least((a.channels - c) / 2, CHUNK)) >= 8; c += vectors * 2) {
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64nan_sum_streams(p, a.tap_stride, taps, vectors, acc, params);
-    for (ptrdiff_t j = 0; j < vectors; j++) f64nan_sum_store(&state, output, out + c + j * 2, acc[j], 2);
+    f64nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
 
+    c += run.last + 2;
   }
   // A last block that overlaps the one before is worth it for most of sixteen vectors.
   for (; a.channels >= 32 && w->count > 4 && a.channels - c > 16; c += 32) {

@@ -24,6 +24,7 @@ def shapes(kernel, dice):
         channels = vectors * kernel.width + dice.between(0, kernel.width)
         yield {"rows": dice.between(1, 2), "counts": [taps], "channels": channels}
     yield {"rows": 1, "counts": [24], "channels": 8192 // entry(kernel).lane_bytes + 9 * kernel.width}
+    yield {"rows": 1, "counts": [25], "channels": 8192 // entry(kernel).lane_bytes + kernel.width}
     if kernel.variant == "long":
         for channels in (1, kernel.width, 4 * kernel.width + 1, 16 * kernel.width):
             yield from [{"rows": 2, "counts": [dice.pick(127, 128, 129), 600], "channels": channels}] * 2
