@@ -106,7 +106,7 @@ class Kernel:
 
     @property
     def has_quarters(self) -> bool:
-        """Whether 2 x 2 means get a loop of their own, which makes two vectors at a time and has no options."""
+        """Whether plain 2 x 2 means get a loop of their own, which makes two vectors at a time."""
         reducer, vector_bytes = self.reducer, self.isa.vector_bytes
         is_half = reducer.dtype.floating and reducer.dtype.bits == 16 and reducer.finishes
         return (
