@@ -76,7 +76,7 @@ SCATTER = Family(
 BASIC = (TAPS_9P, SPANS, COLLAPSE)
 FAST = (TAPS, SCAN, SLIDE_3, DESCEND_3, UNZIP, GATHER, *UNROLLED)
 FIVES = (SLIDE_5, DESCEND_5)  # large, so only where 5 x 5 windows are common
-EXTREME = (*BASIC, *FAST, *FIVES, LADDER)
+EXTREME = (*BASIC, *FAST, DESCEND_5, LADDER)
 
 
 @dataclass(frozen=True)
@@ -161,18 +161,21 @@ def _reducer(
 
 def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for fold in ("max", "min"):
+        families = EXTREME + (SLIDE_5,) * (
+            fold == "max"
+        )  # many channels mean a network, and those take no min
         for dtype, encodings in ENCODINGS.items():
             if fold == "min" and DTYPES[dtype].bits < 32:
                 continue  # the max kernels below do that, with one more xor
             yield tuple(
-                _reducer(dtype, fold, dtype, lane, EXTREME, "extremum", encoding)
+                _reducer(dtype, fold, dtype, lane, families, "extremum", encoding)
                 for encoding, lane in encodings
             )
-        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", EXTREME, "extremum", "native"),)
+        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", families, "extremum", "native"),)
     for lane in ("u8", "s16"):
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, EXTREME, "extremum", "inverted"),)
     for bits in (16, 32, 64):
-        families = tuple(family for family in EXTREME if bits < 64 or family not in FIVES)
+        families = tuple(family for family in EXTREME if bits < 64 or family != DESCEND_5)
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", families, "extremum", "any_key"),)
 
 
@@ -189,7 +192,7 @@ def _sums() -> Iterator[Reducer]:
         families += FIVES * (dtype in ("u8", "f32")) + (SPREAD, FILL) * DTYPES[dtype].floating
         yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
-    yield _sum("s64half", "s64", "half", (TAPS, GATHER, UNZIP))
+    yield _sum("s64half", "s64", "half", (TAPS, GATHER))
     for dtype in ("f16", "bf16", "f32", "f64"):
         yield _sum(f"{dtype}nan", dtype, "numbers", (TAPS,))
 

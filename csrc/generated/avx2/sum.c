@@ -5669,81 +5669,6 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
-// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
-OUT_OF_LINE void u16_sum_descend3s1_abreast(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
-  const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
-  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
-  void* const output = io->output;
-  for (; planes > 0; planes--, plane++) {
-    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
-      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
-      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
-      if (strips == 2 || strips == 4) {
-        const ptrdiff_t final = least(8, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
-          const vec v00 = v_select_32(has_left, u16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = u16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = u16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = u16_sum_fold(v00, u16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 0, u16_sum_fold(two0, row0), 8);
-          two0 = u16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = u16_sum_load(&state, p + final + 0, 8);
-          const vec v11 = u16_sum_load(&state, p + final + 1, 8);
-          const vec v12 = v_select_32(has_right, u16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row1 = u16_sum_fold(v10, u16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + final, u16_sum_fold(two1, row1), 8);
-          two1 = u16_sum_fold(one1, row1), one1 = row1;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          u16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          u16_sum_store(&state, output, out + final, two1, 8), two1 = one1;
-        }
-        c += 16, strips -= 2;
-      } else {
-        const ptrdiff_t final = least(16, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
-          const vec v00 = v_select_32(has_left, u16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = u16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = u16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = u16_sum_fold(v00, u16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 0, u16_sum_fold(two0, row0), 8);
-          two0 = u16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = u16_sum_load(&state, p + 8 + 0, 8);
-          const vec v11 = u16_sum_load(&state, p + 8 + 1, 8);
-          const vec v12 = u16_sum_load(&state, p + 8 + 2, 8);
-          const vec row1 = u16_sum_fold(v10, u16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + 8, u16_sum_fold(two1, row1), 8);
-          two1 = u16_sum_fold(one1, row1), one1 = row1;
-          const vec v20 = u16_sum_load(&state, p + final + 0, 8);
-          const vec v21 = u16_sum_load(&state, p + final + 1, 8);
-          const vec v22 = v_select_32(has_right, u16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row2 = u16_sum_fold(v20, u16_sum_fold(v21, v22));
-          if (LIKELY(y >= lag)) u16_sum_store(&state, output, out + final, u16_sum_fold(two2, row2), 8);
-          two2 = u16_sum_fold(one2, row2), one2 = row2;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          u16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          u16_sum_store(&state, output, out + 8, two1, 8), two1 = one1;
-          u16_sum_store(&state, output, out + final, two2, 8), two2 = one2;
-        }
-        c += 24, strips -= 3;
-      }
-    }
-  }
-}
-
 void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -5751,8 +5676,7 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
-  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 4096 / (run * rows);
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -5775,10 +5699,6 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-      if (is_abreast) {
-        u16_sum_descend3s1_abreast(a, io, params, plane, planes);
-        continue;
-      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -7724,81 +7644,6 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
-// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
-OUT_OF_LINE void s16_sum_descend3s1_abreast(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
-  const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
-  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
-  void* const output = io->output;
-  for (; planes > 0; planes--, plane++) {
-    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
-      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + c - lead;
-      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
-      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
-      if (strips == 2 || strips == 4) {
-        const ptrdiff_t final = least(8, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const int16_t*) output + out);
-          const vec v00 = v_select_32(has_left, s16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = s16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = s16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = s16_sum_fold(v00, s16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 0, s16_sum_fold(two0, row0), 8);
-          two0 = s16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = s16_sum_load(&state, p + final + 0, 8);
-          const vec v11 = s16_sum_load(&state, p + final + 1, 8);
-          const vec v12 = v_select_32(has_right, s16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row1 = s16_sum_fold(v10, s16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + final, s16_sum_fold(two1, row1), 8);
-          two1 = s16_sum_fold(one1, row1), one1 = row1;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          s16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          s16_sum_store(&state, output, out + final, two1, 8), two1 = one1;
-        }
-        c += 16, strips -= 2;
-      } else {
-        const ptrdiff_t final = least(16, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const int16_t*) output + out);
-          const vec v00 = v_select_32(has_left, s16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = s16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = s16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = s16_sum_fold(v00, s16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 0, s16_sum_fold(two0, row0), 8);
-          two0 = s16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = s16_sum_load(&state, p + 8 + 0, 8);
-          const vec v11 = s16_sum_load(&state, p + 8 + 1, 8);
-          const vec v12 = s16_sum_load(&state, p + 8 + 2, 8);
-          const vec row1 = s16_sum_fold(v10, s16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + 8, s16_sum_fold(two1, row1), 8);
-          two1 = s16_sum_fold(one1, row1), one1 = row1;
-          const vec v20 = s16_sum_load(&state, p + final + 0, 8);
-          const vec v21 = s16_sum_load(&state, p + final + 1, 8);
-          const vec v22 = v_select_32(has_right, s16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row2 = s16_sum_fold(v20, s16_sum_fold(v21, v22));
-          if (LIKELY(y >= lag)) s16_sum_store(&state, output, out + final, s16_sum_fold(two2, row2), 8);
-          two2 = s16_sum_fold(one2, row2), one2 = row2;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          s16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          s16_sum_store(&state, output, out + 8, two1, 8), two1 = one1;
-          s16_sum_store(&state, output, out + final, two2, 8), two2 = one2;
-        }
-        c += 24, strips -= 3;
-      }
-    }
-  }
-}
-
 void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -7806,8 +7651,7 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
-  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 4096 / (run * rows);
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -7830,10 +7674,6 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-      if (is_abreast) {
-        s16_sum_descend3s1_abreast(a, io, params, plane, planes);
-        continue;
-      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -9744,81 +9584,6 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
-// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
-OUT_OF_LINE void f16_sum_descend3s1_abreast(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
-  const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
-  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
-  void* const output = io->output;
-  for (; planes > 0; planes--, plane++) {
-    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
-      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
-      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
-      if (strips == 2 || strips == 4) {
-        const ptrdiff_t final = least(8, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
-          const vec v00 = v_select_32(has_left, f16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = f16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = f16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = f16_sum_fold(v00, f16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 0, f16_sum_fold(two0, row0), 8);
-          two0 = f16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = f16_sum_load(&state, p + final + 0, 8);
-          const vec v11 = f16_sum_load(&state, p + final + 1, 8);
-          const vec v12 = v_select_32(has_right, f16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row1 = f16_sum_fold(v10, f16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + final, f16_sum_fold(two1, row1), 8);
-          two1 = f16_sum_fold(one1, row1), one1 = row1;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          f16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          f16_sum_store(&state, output, out + final, two1, 8), two1 = one1;
-        }
-        c += 16, strips -= 2;
-      } else {
-        const ptrdiff_t final = least(16, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
-          const vec v00 = v_select_32(has_left, f16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = f16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = f16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = f16_sum_fold(v00, f16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 0, f16_sum_fold(two0, row0), 8);
-          two0 = f16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = f16_sum_load(&state, p + 8 + 0, 8);
-          const vec v11 = f16_sum_load(&state, p + 8 + 1, 8);
-          const vec v12 = f16_sum_load(&state, p + 8 + 2, 8);
-          const vec row1 = f16_sum_fold(v10, f16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + 8, f16_sum_fold(two1, row1), 8);
-          two1 = f16_sum_fold(one1, row1), one1 = row1;
-          const vec v20 = f16_sum_load(&state, p + final + 0, 8);
-          const vec v21 = f16_sum_load(&state, p + final + 1, 8);
-          const vec v22 = v_select_32(has_right, f16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row2 = f16_sum_fold(v20, f16_sum_fold(v21, v22));
-          if (LIKELY(y >= lag)) f16_sum_store(&state, output, out + final, f16_sum_fold(two2, row2), 8);
-          two2 = f16_sum_fold(one2, row2), one2 = row2;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          f16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          f16_sum_store(&state, output, out + 8, two1, 8), two1 = one1;
-          f16_sum_store(&state, output, out + final, two2, 8), two2 = one2;
-        }
-        c += 24, strips -= 3;
-      }
-    }
-  }
-}
-
 void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -9826,8 +9591,7 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
-  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 4096 / (run * rows);
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -9850,10 +9614,6 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-      if (is_abreast) {
-        f16_sum_descend3s1_abreast(a, io, params, plane, planes);
-        continue;
-      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -12386,81 +12146,6 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
-// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
-OUT_OF_LINE void bf16_sum_descend3s1_abreast(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
-  const mask32 all = m_between_32(0, 8), at_start = m_between_32(lead, 8), at_end = m_between_32(0, least(cells + lead - 2 - last, 8));
-  void* const output = io->output;
-  for (; planes > 0; planes--, plane++) {
-    for (ptrdiff_t c = 0, strips = (last + 15) / 8; strips > 0;) {
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + c - lead;
-      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
-      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
-      if (strips == 2 || strips == 4) {
-        const ptrdiff_t final = least(8, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
-          const vec v00 = v_select_32(has_left, bf16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = bf16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = bf16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = bf16_sum_fold(v00, bf16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 0, bf16_sum_fold(two0, row0), 8);
-          two0 = bf16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = bf16_sum_load(&state, p + final + 0, 8);
-          const vec v11 = bf16_sum_load(&state, p + final + 1, 8);
-          const vec v12 = v_select_32(has_right, bf16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row1 = bf16_sum_fold(v10, bf16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + final, bf16_sum_fold(two1, row1), 8);
-          two1 = bf16_sum_fold(one1, row1), one1 = row1;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          bf16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          bf16_sum_store(&state, output, out + final, two1, 8), two1 = one1;
-        }
-        c += 16, strips -= 2;
-      } else {
-        const ptrdiff_t final = least(16, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const uint16_t*) output + out);
-          const vec v00 = v_select_32(has_left, bf16_sum_load(&state, p + 0 + 0, 8), identity);
-          const vec v01 = bf16_sum_load(&state, p + 0 + 1, 8);
-          const vec v02 = bf16_sum_load(&state, p + 0 + 2, 8);
-          const vec row0 = bf16_sum_fold(v00, bf16_sum_fold(v01, v02));
-          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 0, bf16_sum_fold(two0, row0), 8);
-          two0 = bf16_sum_fold(one0, row0), one0 = row0;
-          const vec v10 = bf16_sum_load(&state, p + 8 + 0, 8);
-          const vec v11 = bf16_sum_load(&state, p + 8 + 1, 8);
-          const vec v12 = bf16_sum_load(&state, p + 8 + 2, 8);
-          const vec row1 = bf16_sum_fold(v10, bf16_sum_fold(v11, v12));
-          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + 8, bf16_sum_fold(two1, row1), 8);
-          two1 = bf16_sum_fold(one1, row1), one1 = row1;
-          const vec v20 = bf16_sum_load(&state, p + final + 0, 8);
-          const vec v21 = bf16_sum_load(&state, p + final + 1, 8);
-          const vec v22 = v_select_32(has_right, bf16_sum_load(&state, p + final + 2, 8), identity);
-          const vec row2 = bf16_sum_fold(v20, bf16_sum_fold(v21, v22));
-          if (LIKELY(y >= lag)) bf16_sum_store(&state, output, out + final, bf16_sum_fold(two2, row2), 8);
-          two2 = bf16_sum_fold(one2, row2), one2 = row2;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          bf16_sum_store(&state, output, out + 0, two0, 8), two0 = one0;
-          bf16_sum_store(&state, output, out + 8, two1, 8), two1 = one1;
-          bf16_sum_store(&state, output, out + final, two2, 8), two2 = one2;
-        }
-        c += 24, strips -= 3;
-      }
-    }
-  }
-}
-
 void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -12468,8 +12153,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 8, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 128;
-  const bool is_abreast = !is_wide && run > 8 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
-  const ptrdiff_t group = run <= 8 || is_abreast ? a->planes.count : 4096 / (run * rows);
+  const ptrdiff_t group = run <= 8 ? a->planes.count : 4096 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 8 ? 0 : dense_rows ? 7 / run : rows;
@@ -12492,10 +12176,6 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-      if (is_abreast) {
-        bf16_sum_descend3s1_abreast(a, io, params, plane, planes);
-        continue;
-      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 8) {
@@ -21655,241 +21335,6 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__avx2_u4(
         if (a.folds_halves) result = s64half_sum_fold(result, v_upper_half(result));
         s64half_sum_store(&state, output, out + block->output, result, room - block->output);
       }
-    }
-  }
-}
-
-void simdpool_s64half_sumpool_minmax_ukernel_unzip_2s2__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64half_sum state = s64half_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64half_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int64_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = s64half_sum_load(&state, p, 4);
-          vec high = s64half_sum_load(&state, p + 4, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec result = s64half_sum_fold_pairs(low0, high0);
-        s64half_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s64half_sum_load(&state, p, 4);
-        vec high = s64half_sum_load(&state, p + 4, 4);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_64(valid0, low0, identity);
-      high0 = v_select_64(valid1, high0, identity);
-      p += 8;
-      const vec result = s64half_sum_fold_pairs(low0, high0);
-      s64half_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s64half_sumpool_minmax_ukernel_unzip_3s2__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64half_sum state = s64half_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64half_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
-  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int64_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          uint64_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = s64half_sum_fold(before, s64half_sum_decode(&state, v_splat_64(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = s64half_sum_load(&state, p, 4);
-          vec high = s64half_sum_load(&state, p + 4, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        const vec odd = v_in_order_64(v_odd_64(low0, high0));
-        const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
-        before = odd;
-        s64half_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s64half_sum_load(&state, p, 4);
-        vec high = s64half_sum_load(&state, p + 4, 4);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_64(valid0, low0, identity);
-      high0 = v_select_64(valid1, high0, identity);
-      p += 8;
-      const vec odd = v_in_order_64(v_odd_64(low0, high0));
-      const vec result = s64half_sum_fold(s64half_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
-      before = odd;
-      s64half_sum_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_s64half_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct s64half_sum state = s64half_sum_prepare(params);
-  const int64_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = s64half_sum_identity(&state);
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
-  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 4));
-  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 4, 4));
-  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 8, 4));
-  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 12, 4));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 4));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const int64_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const int64_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 4) {
-        p = row + opaque(4 * x);
-        vec low0, high0;
-        {
-          vec low = s64half_sum_load(&state, p, 4);
-          vec high = s64half_sum_load(&state, p + 4, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 8;
-        vec low1, high1;
-        {
-          vec low = s64half_sum_load(&state, p, 4);
-          vec high = s64half_sum_load(&state, p + 4, 4);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-            high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-          }
-          low1 = low, high1 = high;
-        }
-        p += 8;
-        const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
-        const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
-        const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
-        s64half_sum_store(&state, output, out + x, result, 4);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = s64half_sum_load(&state, p, 4);
-        vec high = s64half_sum_load(&state, p + 4, 4);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_64(valid0, low0, identity);
-      high0 = v_select_64(valid1, high0, identity);
-      p += 8;
-      vec low1, high1;
-      if (LIKELY(row <= safe)) {
-        vec low = s64half_sum_load(&state, p, 4);
-        vec high = s64half_sum_load(&state, p + 4, 4);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = s64half_sum_fold(low, s64half_sum_load(&state, p + a.cross.offsets[i], 4));
-          high = s64half_sum_fold(high, s64half_sum_load(&state, p + 4 + a.cross.offsets[i], 4));
-        }
-        low1 = low, high1 = high;
-      } else {
-        vec low = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = s64half_sum_fold_at_end(&args->unzip.cross, io, params, p + 4);
-        low1 = low, high1 = high;
-      }
-      low1 = v_select_64(valid2, low1, identity);
-      high1 = v_select_64(valid3, high1, identity);
-      p += 8;
-      const vec pairs0 = s64half_sum_fold_pairs(low0, high0);
-      const vec pairs1 = s64half_sum_fold_pairs(low1, high1);
-      const vec result = s64half_sum_fold_pairs(pairs0, pairs1);
-      s64half_sum_store(&state, output, out + whole, result, room - whole);
     }
   }
 }

@@ -1699,136 +1699,6 @@ void simdpool_u8_maxpool_minmax_ukernel_gather_2x2__neon_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u8_max_slide5s1 {
-  const uint8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u8_max_slide5s1_middle(
-    struct u8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_max state = u8_max_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u8_max_load(&state, row0 + at, 16);
-        const vec v1 = u8_max_load(&state, row1 + at, 16);
-        const vec v2 = u8_max_load(&state, row2 + at, 16);
-        const vec v3 = u8_max_load(&state, row3 + at, 16);
-        const vec v4 = u8_max_load(&state, row4 + at, 16);
-        const vec v5 = u8_max_load(&state, row5 + at, 16);
-        const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
-        upper0 = u8_max_fold(shared, v0);
-        lower0 = u8_max_fold(shared, v5);
-      }
-      {
-        const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_max_store(&state, output, out + c + to_lower, lower, 16);
-        u8_max_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u8_max_slide5s1_edge(
-    struct u8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u8_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u8_max_load(&state, row0 + at, readable);
-        const vec v1 = u8_max_load(&state, row1 + at, readable);
-        const vec v2 = u8_max_load(&state, row2 + at, readable);
-        const vec v3 = u8_max_load(&state, row3 + at, readable);
-        const vec v4 = u8_max_load(&state, row4 + at, readable);
-        const vec v5 = u8_max_load(&state, row5 + at, readable);
-        const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
-        upper0 = u8_max_fold(shared, v0);
-        lower0 = u8_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u8_max_store(&state, output, out + c + to_lower, lower, channels);
-        u8_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct u8_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 16 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        u8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u8_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -2007,6 +1877,136 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__neon_u16(
         for (ptrdiff_t i = 0; i < strips; i++) {
           u8_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u8_max_slide5s1 {
+  const uint8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct u8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u8_max_slide5s1_middle(
+    struct u8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_max state = u8_max_prepare(params);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_max_load(&state, row0 + at, 16);
+        const vec v1 = u8_max_load(&state, row1 + at, 16);
+        const vec v2 = u8_max_load(&state, row2 + at, 16);
+        const vec v3 = u8_max_load(&state, row3 + at, 16);
+        const vec v4 = u8_max_load(&state, row4 + at, 16);
+        const vec v5 = u8_max_load(&state, row5 + at, 16);
+        const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
+        upper0 = u8_max_fold(shared, v0);
+        lower0 = u8_max_fold(shared, v5);
+      }
+      {
+        const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_max_store(&state, output, out + c + to_lower, lower, 16);
+        u8_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u8_max_slide5s1_edge(
+    struct u8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u8_max state = u8_max_prepare(params);
+  const vec identity = u8_max_identity(&state);
+  const uint8_t* const row0 = pair->rows[0];
+  const uint8_t* const row1 = pair->rows[1];
+  const uint8_t* const row2 = pair->rows[2];
+  const uint8_t* const row3 = pair->rows[3];
+  const uint8_t* const row4 = pair->rows[4];
+  const uint8_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u8_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u8_max_load(&state, row0 + at, readable);
+        const vec v1 = u8_max_load(&state, row1 + at, readable);
+        const vec v2 = u8_max_load(&state, row2 + at, readable);
+        const vec v3 = u8_max_load(&state, row3 + at, readable);
+        const vec v4 = u8_max_load(&state, row4 + at, readable);
+        const vec v5 = u8_max_load(&state, row5 + at, readable);
+        const vec shared = u8_max_fold(u8_max_fold(v1, v2), u8_max_fold(v3, v4));
+        upper0 = u8_max_fold(shared, v0);
+        lower0 = u8_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        u8_max_store(&state, output, out + c + to_lower, lower, channels);
+        u8_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct u8_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        u8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -3708,136 +3708,6 @@ void simdpool_s8_maxpool_minmax_ukernel_gather_2x2__neon_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s8_max_slide5s1 {
-  const int8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s8_max_slide5s1_middle(
-    struct s8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_max state = s8_max_prepare(params);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s8_max_load(&state, row0 + at, 16);
-        const vec v1 = s8_max_load(&state, row1 + at, 16);
-        const vec v2 = s8_max_load(&state, row2 + at, 16);
-        const vec v3 = s8_max_load(&state, row3 + at, 16);
-        const vec v4 = s8_max_load(&state, row4 + at, 16);
-        const vec v5 = s8_max_load(&state, row5 + at, 16);
-        const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
-        upper0 = s8_max_fold(shared, v0);
-        lower0 = s8_max_fold(shared, v5);
-      }
-      {
-        const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_max_store(&state, output, out + c + to_lower, lower, 16);
-        s8_max_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s8_max_slide5s1_edge(
-    struct s8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const int8_t* const row0 = pair->rows[0];
-  const int8_t* const row1 = pair->rows[1];
-  const int8_t* const row2 = pair->rows[2];
-  const int8_t* const row3 = pair->rows[3];
-  const int8_t* const row4 = pair->rows[4];
-  const int8_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s8_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s8_max_load(&state, row0 + at, readable);
-        const vec v1 = s8_max_load(&state, row1 + at, readable);
-        const vec v2 = s8_max_load(&state, row2 + at, readable);
-        const vec v3 = s8_max_load(&state, row3 + at, readable);
-        const vec v4 = s8_max_load(&state, row4 + at, readable);
-        const vec v5 = s8_max_load(&state, row5 + at, readable);
-        const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
-        upper0 = s8_max_fold(shared, v0);
-        lower0 = s8_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s8_max_store(&state, output, out + c + to_lower, lower, channels);
-        s8_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct s8_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 16 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        s8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s8_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -4016,6 +3886,136 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__neon_u16(
         for (ptrdiff_t i = 0; i < strips; i++) {
           s8_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s8_max_slide5s1 {
+  const int8_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct s8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s8_max_slide5s1_middle(
+    struct s8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_max state = s8_max_prepare(params);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_max_load(&state, row0 + at, 16);
+        const vec v1 = s8_max_load(&state, row1 + at, 16);
+        const vec v2 = s8_max_load(&state, row2 + at, 16);
+        const vec v3 = s8_max_load(&state, row3 + at, 16);
+        const vec v4 = s8_max_load(&state, row4 + at, 16);
+        const vec v5 = s8_max_load(&state, row5 + at, 16);
+        const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
+        upper0 = s8_max_fold(shared, v0);
+        lower0 = s8_max_fold(shared, v5);
+      }
+      {
+        const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_max_store(&state, output, out + c + to_lower, lower, 16);
+        s8_max_store(&state, output, out + c, upper, 16);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s8_max_slide5s1_edge(
+    struct s8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s8_max state = s8_max_prepare(params);
+  const vec identity = s8_max_identity(&state);
+  const int8_t* const row0 = pair->rows[0];
+  const int8_t* const row1 = pair->rows[1];
+  const int8_t* const row2 = pair->rows[2];
+  const int8_t* const row3 = pair->rows[3];
+  const int8_t* const row4 = pair->rows[4];
+  const int8_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s8_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s8_max_load(&state, row0 + at, readable);
+        const vec v1 = s8_max_load(&state, row1 + at, readable);
+        const vec v2 = s8_max_load(&state, row2 + at, readable);
+        const vec v3 = s8_max_load(&state, row3 + at, readable);
+        const vec v4 = s8_max_load(&state, row4 + at, readable);
+        const vec v5 = s8_max_load(&state, row5 + at, readable);
+        const vec shared = s8_max_fold(s8_max_fold(v1, v2), s8_max_fold(v3, v4));
+        upper0 = s8_max_fold(shared, v0);
+        lower0 = s8_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        s8_max_store(&state, output, out + c + to_lower, lower, channels);
+        s8_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
+  struct s8_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int8_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 16 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        s8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -5717,136 +5717,6 @@ void simdpool_u16_maxpool_minmax_ukernel_gather_2x2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct u16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct u16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void u16_max_slide5s1_middle(
-    struct u16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_max state = u16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u16_max_load(&state, row0 + at, 8);
-        const vec v1 = u16_max_load(&state, row1 + at, 8);
-        const vec v2 = u16_max_load(&state, row2 + at, 8);
-        const vec v3 = u16_max_load(&state, row3 + at, 8);
-        const vec v4 = u16_max_load(&state, row4 + at, 8);
-        const vec v5 = u16_max_load(&state, row5 + at, 8);
-        const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
-        upper0 = u16_max_fold(shared, v0);
-        lower0 = u16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_max_store(&state, output, out + c + to_lower, lower, 8);
-        u16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void u16_max_slide5s1_edge(
-    struct u16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct u16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = u16_max_load(&state, row0 + at, readable);
-        const vec v1 = u16_max_load(&state, row1 + at, readable);
-        const vec v2 = u16_max_load(&state, row2 + at, readable);
-        const vec v3 = u16_max_load(&state, row3 + at, readable);
-        const vec v4 = u16_max_load(&state, row4 + at, readable);
-        const vec v5 = u16_max_load(&state, row5 + at, readable);
-        const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
-        upper0 = u16_max_fold(shared, v0);
-        lower0 = u16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        u16_max_store(&state, output, out + c + to_lower, lower, channels);
-        u16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct u16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        u16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        u16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) u16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void u16_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -6025,6 +5895,136 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         for (ptrdiff_t i = 0; i < strips; i++) {
           u16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct u16_max_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct u16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void u16_max_slide5s1_middle(
+    struct u16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_max state = u16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_max_load(&state, row0 + at, 8);
+        const vec v1 = u16_max_load(&state, row1 + at, 8);
+        const vec v2 = u16_max_load(&state, row2 + at, 8);
+        const vec v3 = u16_max_load(&state, row3 + at, 8);
+        const vec v4 = u16_max_load(&state, row4 + at, 8);
+        const vec v5 = u16_max_load(&state, row5 + at, 8);
+        const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
+        upper0 = u16_max_fold(shared, v0);
+        lower0 = u16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_max_store(&state, output, out + c + to_lower, lower, 8);
+        u16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void u16_max_slide5s1_edge(
+    struct u16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct u16_max state = u16_max_prepare(params);
+  const vec identity = u16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct u16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = u16_max_load(&state, row0 + at, readable);
+        const vec v1 = u16_max_load(&state, row1 + at, readable);
+        const vec v2 = u16_max_load(&state, row2 + at, readable);
+        const vec v3 = u16_max_load(&state, row3 + at, readable);
+        const vec v4 = u16_max_load(&state, row4 + at, readable);
+        const vec v5 = u16_max_load(&state, row5 + at, readable);
+        const vec shared = u16_max_fold(u16_max_fold(v1, v2), u16_max_fold(v3, v4));
+        upper0 = u16_max_fold(shared, v0);
+        lower0 = u16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        u16_max_store(&state, output, out + c + to_lower, lower, channels);
+        u16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct u16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        u16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        u16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) u16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -7726,136 +7726,6 @@ void simdpool_s16_maxpool_minmax_ukernel_gather_2x2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct s16_max_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct s16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void s16_max_slide5s1_middle(
-    struct s16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_max state = s16_max_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s16_max_load(&state, row0 + at, 8);
-        const vec v1 = s16_max_load(&state, row1 + at, 8);
-        const vec v2 = s16_max_load(&state, row2 + at, 8);
-        const vec v3 = s16_max_load(&state, row3 + at, 8);
-        const vec v4 = s16_max_load(&state, row4 + at, 8);
-        const vec v5 = s16_max_load(&state, row5 + at, 8);
-        const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
-        upper0 = s16_max_fold(shared, v0);
-        lower0 = s16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_max_store(&state, output, out + c + to_lower, lower, 8);
-        s16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void s16_max_slide5s1_edge(
-    struct s16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct s16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = s16_max_load(&state, row0 + at, readable);
-        const vec v1 = s16_max_load(&state, row1 + at, readable);
-        const vec v2 = s16_max_load(&state, row2 + at, readable);
-        const vec v3 = s16_max_load(&state, row3 + at, readable);
-        const vec v4 = s16_max_load(&state, row4 + at, readable);
-        const vec v5 = s16_max_load(&state, row5 + at, readable);
-        const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
-        upper0 = s16_max_fold(shared, v0);
-        lower0 = s16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        s16_max_store(&state, output, out + c + to_lower, lower, channels);
-        s16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct s16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        s16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        s16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) s16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void s16_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -8034,6 +7904,136 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         for (ptrdiff_t i = 0; i < strips; i++) {
           s16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct s16_max_slide5s1 {
+  const int16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct s16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void s16_max_slide5s1_middle(
+    struct s16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_max state = s16_max_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_max_load(&state, row0 + at, 8);
+        const vec v1 = s16_max_load(&state, row1 + at, 8);
+        const vec v2 = s16_max_load(&state, row2 + at, 8);
+        const vec v3 = s16_max_load(&state, row3 + at, 8);
+        const vec v4 = s16_max_load(&state, row4 + at, 8);
+        const vec v5 = s16_max_load(&state, row5 + at, 8);
+        const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
+        upper0 = s16_max_fold(shared, v0);
+        lower0 = s16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_max_store(&state, output, out + c + to_lower, lower, 8);
+        s16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void s16_max_slide5s1_edge(
+    struct s16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct s16_max state = s16_max_prepare(params);
+  const vec identity = s16_max_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct s16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = s16_max_load(&state, row0 + at, readable);
+        const vec v1 = s16_max_load(&state, row1 + at, readable);
+        const vec v2 = s16_max_load(&state, row2 + at, readable);
+        const vec v3 = s16_max_load(&state, row3 + at, readable);
+        const vec v4 = s16_max_load(&state, row4 + at, readable);
+        const vec v5 = s16_max_load(&state, row5 + at, readable);
+        const vec shared = s16_max_fold(s16_max_fold(v1, v2), s16_max_fold(v3, v4));
+        upper0 = s16_max_fold(shared, v0);
+        lower0 = s16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        s16_max_store(&state, output, out + c + to_lower, lower, channels);
+        s16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct s16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        s16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        s16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) s16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -9755,136 +9755,6 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_max_slide5s1_middle(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 8);
-        const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
-        const vec v3 = f16_max_load(&state, row3 + at, 8);
-        const vec v4 = f16_max_load(&state, row4 + at, 8);
-        const vec v5 = f16_max_load(&state, row5 + at, 8);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, 8);
-        f16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_max_slide5s1_edge(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, readable);
-        const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
-        const vec v3 = f16_max_load(&state, row3 + at, readable);
-        const vec v4 = f16_max_load(&state, row4 + at, readable);
-        const vec v5 = f16_max_load(&state, row5 + at, readable);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, channels);
-        f16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct f16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f16_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -10063,6 +9933,136 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         for (ptrdiff_t i = 0; i < strips; i++) {
           f16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f16_max_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f16_max_slide5s1_middle(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec v5 = f16_max_load(&state, row5 + at, 8);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, 8);
+        f16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f16_max_slide5s1_edge(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
+        const vec v5 = f16_max_load(&state, row5 + at, readable);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, channels);
+        f16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct f16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -11784,136 +11784,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_gather_2x2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct bf16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct bf16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_max_slide5s1_middle(
-    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, 8);
-        const vec v1 = bf16_max_load(&state, row1 + at, 8);
-        const vec v2 = bf16_max_load(&state, row2 + at, 8);
-        const vec v3 = bf16_max_load(&state, row3 + at, 8);
-        const vec v4 = bf16_max_load(&state, row4 + at, 8);
-        const vec v5 = bf16_max_load(&state, row5 + at, 8);
-        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_max_store(&state, output, out + c + to_lower, lower, 8);
-        bf16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_max_slide5s1_edge(
-    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, readable);
-        const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
-        const vec v3 = bf16_max_load(&state, row3 + at, readable);
-        const vec v4 = bf16_max_load(&state, row4 + at, readable);
-        const vec v5 = bf16_max_load(&state, row5 + at, readable);
-        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        bf16_max_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct bf16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void bf16_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -12092,6 +11962,136 @@ void simdpool_bf16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         for (ptrdiff_t i = 0; i < strips; i++) {
           bf16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct bf16_max_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct bf16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void bf16_max_slide5s1_middle(
+    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_max state = bf16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct bf16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_max_load(&state, row0 + at, 8);
+        const vec v1 = bf16_max_load(&state, row1 + at, 8);
+        const vec v2 = bf16_max_load(&state, row2 + at, 8);
+        const vec v3 = bf16_max_load(&state, row3 + at, 8);
+        const vec v4 = bf16_max_load(&state, row4 + at, 8);
+        const vec v5 = bf16_max_load(&state, row5 + at, 8);
+        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
+        upper0 = bf16_max_fold(shared, v0);
+        lower0 = bf16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        bf16_max_store(&state, output, out + c + to_lower, lower, 8);
+        bf16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void bf16_max_slide5s1_edge(
+    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct bf16_max state = bf16_max_prepare(params);
+  const vec identity = bf16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct bf16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = bf16_max_load(&state, row0 + at, readable);
+        const vec v1 = bf16_max_load(&state, row1 + at, readable);
+        const vec v2 = bf16_max_load(&state, row2 + at, readable);
+        const vec v3 = bf16_max_load(&state, row3 + at, readable);
+        const vec v4 = bf16_max_load(&state, row4 + at, readable);
+        const vec v5 = bf16_max_load(&state, row5 + at, readable);
+        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
+        upper0 = bf16_max_fold(shared, v0);
+        lower0 = bf16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        bf16_max_store(&state, output, out + c + to_lower, lower, channels);
+        bf16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct bf16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -13869,136 +13869,6 @@ void simdpool_f32_maxpool_minmax_ukernel_gather_2x2__neon_u4(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f32_max_slide5s1 {
-  const float* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f32_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f32_max_slide5s1_middle(
-    struct f32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_max state = f32_max_prepare(params);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_max_load(&state, row0 + at, 4);
-        const vec v1 = f32_max_load(&state, row1 + at, 4);
-        const vec v2 = f32_max_load(&state, row2 + at, 4);
-        const vec v3 = f32_max_load(&state, row3 + at, 4);
-        const vec v4 = f32_max_load(&state, row4 + at, 4);
-        const vec v5 = f32_max_load(&state, row5 + at, 4);
-        const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
-        upper0 = f32_max_fold(shared, v0);
-        lower0 = f32_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_max_store(&state, output, out + c + to_lower, lower, 4);
-        f32_max_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f32_max_slide5s1_edge(
-    struct f32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const float* const row0 = pair->rows[0];
-  const float* const row1 = pair->rows[1];
-  const float* const row2 = pair->rows[2];
-  const float* const row3 = pair->rows[3];
-  const float* const row4 = pair->rows[4];
-  const float* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f32_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_max_load(&state, row0 + at, readable);
-        const vec v1 = f32_max_load(&state, row1 + at, readable);
-        const vec v2 = f32_max_load(&state, row2 + at, readable);
-        const vec v3 = f32_max_load(&state, row3 + at, readable);
-        const vec v4 = f32_max_load(&state, row4 + at, readable);
-        const vec v5 = f32_max_load(&state, row5 + at, readable);
-        const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
-        upper0 = f32_max_fold(shared, v0);
-        lower0 = f32_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f32_max_store(&state, output, out + c + to_lower, lower, channels);
-        f32_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct f32_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        f32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f32_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -14177,6 +14047,136 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_5s1__neon_u4(
         for (ptrdiff_t i = 0; i < strips; i++) {
           f32_max_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f32_max_slide5s1 {
+  const float* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct f32_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f32_max_slide5s1_middle(
+    struct f32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_max state = f32_max_prepare(params);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_max_load(&state, row0 + at, 4);
+        const vec v1 = f32_max_load(&state, row1 + at, 4);
+        const vec v2 = f32_max_load(&state, row2 + at, 4);
+        const vec v3 = f32_max_load(&state, row3 + at, 4);
+        const vec v4 = f32_max_load(&state, row4 + at, 4);
+        const vec v5 = f32_max_load(&state, row5 + at, 4);
+        const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
+        upper0 = f32_max_fold(shared, v0);
+        lower0 = f32_max_fold(shared, v5);
+      }
+      {
+        const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_max_store(&state, output, out + c + to_lower, lower, 4);
+        f32_max_store(&state, output, out + c, upper, 4);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f32_max_slide5s1_edge(
+    struct f32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f32_max state = f32_max_prepare(params);
+  const vec identity = f32_max_identity(&state);
+  const float* const row0 = pair->rows[0];
+  const float* const row1 = pair->rows[1];
+  const float* const row2 = pair->rows[2];
+  const float* const row3 = pair->rows[3];
+  const float* const row4 = pair->rows[4];
+  const float* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f32_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f32_max_load(&state, row0 + at, readable);
+        const vec v1 = f32_max_load(&state, row1 + at, readable);
+        const vec v2 = f32_max_load(&state, row2 + at, readable);
+        const vec v3 = f32_max_load(&state, row3 + at, readable);
+        const vec v4 = f32_max_load(&state, row4 + at, readable);
+        const vec v5 = f32_max_load(&state, row5 + at, readable);
+        const vec shared = f32_max_fold(f32_max_fold(v1, v2), f32_max_fold(v3, v4));
+        upper0 = f32_max_fold(shared, v0);
+        lower0 = f32_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f32_max_store(&state, output, out + c + to_lower, lower, channels);
+        f32_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
+  struct f32_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const float*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const float*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 4 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        f32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -17658,136 +17658,6 @@ void simdpool_x8_maxpool_minmax_ukernel_gather_2x2__neon_u16(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct x8_max_slide5s1 {
-  const uint8_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct x8_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void x8_max_slide5s1_middle(
-    struct x8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x8_max state = x8_max_prepare(params);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x8_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = x8_max_load(&state, row0 + at, 16);
-        const vec v1 = x8_max_load(&state, row1 + at, 16);
-        const vec v2 = x8_max_load(&state, row2 + at, 16);
-        const vec v3 = x8_max_load(&state, row3 + at, 16);
-        const vec v4 = x8_max_load(&state, row4 + at, 16);
-        const vec v5 = x8_max_load(&state, row5 + at, 16);
-        const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
-        upper0 = x8_max_fold(shared, v0);
-        lower0 = x8_max_fold(shared, v5);
-      }
-      {
-        const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x8_max_store(&state, output, out + c + to_lower, lower, 16);
-        x8_max_store(&state, output, out + c, upper, 16);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void x8_max_slide5s1_edge(
-    struct x8_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const uint8_t* const row0 = pair->rows[0];
-  const uint8_t* const row1 = pair->rows[1];
-  const uint8_t* const row2 = pair->rows[2];
-  const uint8_t* const row3 = pair->rows[3];
-  const uint8_t* const row4 = pair->rows[4];
-  const uint8_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x8_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 16 + 1; c < channels; c += step, step = 16, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = x8_max_load(&state, row0 + at, readable);
-        const vec v1 = x8_max_load(&state, row1 + at, readable);
-        const vec v2 = x8_max_load(&state, row2 + at, readable);
-        const vec v3 = x8_max_load(&state, row3 + at, readable);
-        const vec v4 = x8_max_load(&state, row4 + at, readable);
-        const vec v5 = x8_max_load(&state, row5 + at, readable);
-        const vec shared = x8_max_fold(x8_max_fold(v1, v2), x8_max_fold(v3, v4));
-        upper0 = x8_max_fold(shared, v0);
-        lower0 = x8_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = x8_max_fold(x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), x8_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x8_max_fold(x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), x8_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x8_max_store(&state, output, out + c + to_lower, lower, channels);
-        x8_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_x8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 16, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 16 ? 0 : a.across.output_stride == a.channels ? 15 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 16);
-  struct x8_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint8_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint8_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 16 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        x8_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        x8_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) x8_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void x8_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -19664,136 +19534,6 @@ void simdpool_x16_maxpool_minmax_ukernel_gather_2x2__neon_u8(
         const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
         const vec result = x16_max_fold(v0, v1);
         x16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct x16_max_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct x16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void x16_max_slide5s1_middle(
-    struct x16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x16_max state = x16_max_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = x16_max_load(&state, row0 + at, 8);
-        const vec v1 = x16_max_load(&state, row1 + at, 8);
-        const vec v2 = x16_max_load(&state, row2 + at, 8);
-        const vec v3 = x16_max_load(&state, row3 + at, 8);
-        const vec v4 = x16_max_load(&state, row4 + at, 8);
-        const vec v5 = x16_max_load(&state, row5 + at, 8);
-        const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
-        upper0 = x16_max_fold(shared, v0);
-        lower0 = x16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x16_max_store(&state, output, out + c + to_lower, lower, 8);
-        x16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void x16_max_slide5s1_edge(
-    struct x16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct x16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = x16_max_load(&state, row0 + at, readable);
-        const vec v1 = x16_max_load(&state, row1 + at, readable);
-        const vec v2 = x16_max_load(&state, row2 + at, readable);
-        const vec v3 = x16_max_load(&state, row3 + at, readable);
-        const vec v4 = x16_max_load(&state, row4 + at, readable);
-        const vec v5 = x16_max_load(&state, row5 + at, readable);
-        const vec shared = x16_max_fold(x16_max_fold(v1, v2), x16_max_fold(v3, v4));
-        upper0 = x16_max_fold(shared, v0);
-        lower0 = x16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = x16_max_fold(x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), x16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = x16_max_fold(x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), x16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        x16_max_store(&state, output, out + c + to_lower, lower, channels);
-        x16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_x16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct x16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        x16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        x16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) x16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }
@@ -21703,136 +21443,6 @@ void simdpool_k16_maxpool_minmax_ukernel_gather_2x2__neon_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct k16_max_slide5s1 {
-  const int16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct k16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void k16_max_slide5s1_middle(
-    struct k16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k16_max state = k16_max_prepare(params);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = k16_max_load(&state, row0 + at, 8);
-        const vec v1 = k16_max_load(&state, row1 + at, 8);
-        const vec v2 = k16_max_load(&state, row2 + at, 8);
-        const vec v3 = k16_max_load(&state, row3 + at, 8);
-        const vec v4 = k16_max_load(&state, row4 + at, 8);
-        const vec v5 = k16_max_load(&state, row5 + at, 8);
-        const vec shared = k16_max_fold(k16_max_fold(v1, v2), k16_max_fold(v3, v4));
-        upper0 = k16_max_fold(shared, v0);
-        lower0 = k16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = k16_max_fold(k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), k16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k16_max_fold(k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), k16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k16_max_store(&state, output, out + c + to_lower, lower, 8);
-        k16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void k16_max_slide5s1_edge(
-    struct k16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const int16_t* const row0 = pair->rows[0];
-  const int16_t* const row1 = pair->rows[1];
-  const int16_t* const row2 = pair->rows[2];
-  const int16_t* const row3 = pair->rows[3];
-  const int16_t* const row4 = pair->rows[4];
-  const int16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = k16_max_load(&state, row0 + at, readable);
-        const vec v1 = k16_max_load(&state, row1 + at, readable);
-        const vec v2 = k16_max_load(&state, row2 + at, readable);
-        const vec v3 = k16_max_load(&state, row3 + at, readable);
-        const vec v4 = k16_max_load(&state, row4 + at, readable);
-        const vec v5 = k16_max_load(&state, row5 + at, readable);
-        const vec shared = k16_max_fold(k16_max_fold(v1, v2), k16_max_fold(v3, v4));
-        upper0 = k16_max_fold(shared, v0);
-        lower0 = k16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = k16_max_fold(k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), k16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k16_max_fold(k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), k16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k16_max_store(&state, output, out + c + to_lower, lower, channels);
-        k16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_k16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct k16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        k16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        k16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) k16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void k16_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -23035,81 +22645,6 @@ partials[0] = partial0, partials[1] = partial1;
   }
 }
 
-// Whole planes of one channel with no checks, two or three strips at a time. Only a row's outer taps may be padding.
-OUT_OF_LINE void k32_max_descend3s1_abreast(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
-  const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-
-  const ptrdiff_t lag = 2 - a->down.before, real = least(a->down.inputs, a->down.outputs + lag), draining = a->down.outputs + lag - real;
-  const mask32 all = m_between_32(0, 4), at_start = m_between_32(lead, 4), at_end = m_between_32(0, least(cells + lead - 2 - last, 4));
-  void* const output = io->output;
-  for (; planes > 0; planes--, plane++) {
-    for (ptrdiff_t c = 0, strips = (last + 7) / 4; strips > 0;) {
-      const int32_t* p = (const int32_t*) io->input + plane * a->planes.input + c - lead;
-      ptrdiff_t out = plane * a->planes.output + c - lag * output_stride;
-      const mask32 has_left = c == 0 ? at_start : all, has_right = strips <= 3 ? at_end : all;
-      if (strips == 2 || strips == 4) {
-        const ptrdiff_t final = least(4, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const int32_t*) output + out);
-          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 4), identity);
-          const vec v01 = k32_max_load(&state, p + 0 + 1, 4);
-          const vec v02 = k32_max_load(&state, p + 0 + 2, 4);
-          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
-          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 4);
-          two0 = k32_max_fold(one0, row0), one0 = row0;
-          const vec v10 = k32_max_load(&state, p + final + 0, 4);
-          const vec v11 = k32_max_load(&state, p + final + 1, 4);
-          const vec v12 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 4), identity);
-          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
-          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two1, row1), 4);
-          two1 = k32_max_fold(one1, row1), one1 = row1;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          k32_max_store(&state, output, out + 0, two0, 4), two0 = one0;
-          k32_max_store(&state, output, out + final, two1, 4), two1 = one1;
-        }
-        c += 8, strips -= 2;
-      } else {
-        const ptrdiff_t final = least(8, last - c);
-        vec one0 = identity, two0 = identity, one1 = identity, two1 = identity, one2 = identity, two2 = identity;
-        for (ptrdiff_t y = 0; y < real; y++, p += input_stride, out += output_stride) {
-          prefetch_after(p), prefetch_after((const int32_t*) output + out);
-          const vec v00 = v_select_32(has_left, k32_max_load(&state, p + 0 + 0, 4), identity);
-          const vec v01 = k32_max_load(&state, p + 0 + 1, 4);
-          const vec v02 = k32_max_load(&state, p + 0 + 2, 4);
-          const vec row0 = k32_max_fold(v00, k32_max_fold(v01, v02));
-          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 0, k32_max_fold(two0, row0), 4);
-          two0 = k32_max_fold(one0, row0), one0 = row0;
-          const vec v10 = k32_max_load(&state, p + 4 + 0, 4);
-          const vec v11 = k32_max_load(&state, p + 4 + 1, 4);
-          const vec v12 = k32_max_load(&state, p + 4 + 2, 4);
-          const vec row1 = k32_max_fold(v10, k32_max_fold(v11, v12));
-          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + 4, k32_max_fold(two1, row1), 4);
-          two1 = k32_max_fold(one1, row1), one1 = row1;
-          const vec v20 = k32_max_load(&state, p + final + 0, 4);
-          const vec v21 = k32_max_load(&state, p + final + 1, 4);
-          const vec v22 = v_select_32(has_right, k32_max_load(&state, p + final + 2, 4), identity);
-          const vec row2 = k32_max_fold(v20, k32_max_fold(v21, v22));
-          if (LIKELY(y >= lag)) k32_max_store(&state, output, out + final, k32_max_fold(two2, row2), 4);
-          two2 = k32_max_fold(one2, row2), one2 = row2;
-        }
-        for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-          k32_max_store(&state, output, out + 0, two0, 4), two0 = one0;
-          k32_max_store(&state, output, out + 4, two1, 4), two1 = one1;
-          k32_max_store(&state, output, out + final, two2, 4), two2 = one2;
-        }
-        c += 12, strips -= 3;
-      }
-    }
-  }
-}
-
 void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->slide;
@@ -23117,8 +22652,7 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
   const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 4, 0);
   const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
   const bool is_wide = run > 64;
-  const bool is_abreast = !is_wide && run > 4 && a->channels == 1 && a->across.before <= 1 && run - a->across.before < a->across.inputs;
-  const ptrdiff_t group = run <= 4 || is_abreast ? a->planes.count : 2048 / (run * rows);
+  const ptrdiff_t group = run <= 4 ? a->planes.count : 2048 / (run * rows);
   // A short row's vector may spill into so many outputs, if they are yet to be written.
   const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
   const ptrdiff_t spilling = run >= 4 ? 0 : dense_rows ? 3 / run : rows;
@@ -23141,10 +22675,6 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
       const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
       while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
              (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-      if (is_abreast) {
-        k32_max_descend3s1_abreast(a, io, params, plane, planes);
-        continue;
-      }
     }
 
     for (ptrdiff_t first = 0; first < run; first += CHUNK * 4) {
@@ -23808,136 +23338,6 @@ void simdpool_k32_maxpool_minmax_ukernel_gather_2x2__neon_u4(
         const vec v1 = v_lookup_8(first, second, v_load_all(table + 1, sizeof(vec)));
         const vec result = k32_max_fold(v0, v1);
         k32_max_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct k32_max_slide5s1 {
-  const int32_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct k32_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void k32_max_slide5s1_middle(
-    struct k32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k32_max state = k32_max_prepare(params);
-  const int32_t* const row0 = pair->rows[0];
-  const int32_t* const row1 = pair->rows[1];
-  const int32_t* const row2 = pair->rows[2];
-  const int32_t* const row3 = pair->rows[3];
-  const int32_t* const row4 = pair->rows[4];
-  const int32_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k32_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = k32_max_load(&state, row0 + at, 4);
-        const vec v1 = k32_max_load(&state, row1 + at, 4);
-        const vec v2 = k32_max_load(&state, row2 + at, 4);
-        const vec v3 = k32_max_load(&state, row3 + at, 4);
-        const vec v4 = k32_max_load(&state, row4 + at, 4);
-        const vec v5 = k32_max_load(&state, row5 + at, 4);
-        const vec shared = k32_max_fold(k32_max_fold(v1, v2), k32_max_fold(v3, v4));
-        upper0 = k32_max_fold(shared, v0);
-        lower0 = k32_max_fold(shared, v5);
-      }
-      {
-        const vec upper = k32_max_fold(k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), k32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k32_max_fold(k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), k32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k32_max_store(&state, output, out + c + to_lower, lower, 4);
-        k32_max_store(&state, output, out + c, upper, 4);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void k32_max_slide5s1_edge(
-    struct k32_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const int32_t* const row0 = pair->rows[0];
-  const int32_t* const row1 = pair->rows[1];
-  const int32_t* const row2 = pair->rows[2];
-  const int32_t* const row3 = pair->rows[3];
-  const int32_t* const row4 = pair->rows[4];
-  const int32_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct k32_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 4 + 1; c < channels; c += step, step = 4, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = k32_max_load(&state, row0 + at, readable);
-        const vec v1 = k32_max_load(&state, row1 + at, readable);
-        const vec v2 = k32_max_load(&state, row2 + at, readable);
-        const vec v3 = k32_max_load(&state, row3 + at, readable);
-        const vec v4 = k32_max_load(&state, row4 + at, readable);
-        const vec v5 = k32_max_load(&state, row5 + at, readable);
-        const vec shared = k32_max_fold(k32_max_fold(v1, v2), k32_max_fold(v3, v4));
-        upper0 = k32_max_fold(shared, v0);
-        lower0 = k32_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = k32_max_fold(k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), k32_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = k32_max_fold(k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), k32_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        k32_max_store(&state, output, out + c + to_lower, lower, channels);
-        k32_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_k32_maxpool_minmax_ukernel_slide_5s1__neon_u4(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 4, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 4 ? 0 : a.across.output_stride == a.channels ? 3 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 4);
-  struct k32_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const int32_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const int32_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 4 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        k32_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        k32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) k32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }

@@ -1699,136 +1699,6 @@ void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__neonfp16_u8(
   }
 }
 
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_max_slide5s1_middle(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 8);
-        const vec v1 = f16_max_load(&state, row1 + at, 8);
-        const vec v2 = f16_max_load(&state, row2 + at, 8);
-        const vec v3 = f16_max_load(&state, row3 + at, 8);
-        const vec v4 = f16_max_load(&state, row4 + at, 8);
-        const vec v5 = f16_max_load(&state, row5 + at, 8);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, 8);
-        f16_max_store(&state, output, out + c, upper, 8);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_max_slide5s1_edge(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, readable);
-        const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
-        const vec v3 = f16_max_load(&state, row3 + at, readable);
-        const vec v4 = f16_max_load(&state, row4 + at, readable);
-        const vec v5 = f16_max_load(&state, row5 + at, readable);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        f16_max_store(&state, output, out + c + to_lower, lower, channels);
-        f16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
-  struct f16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 8 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
 OUT_OF_LINE void f16_max_descend5s1_edge(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
@@ -2007,6 +1877,136 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neonfp16_u8(
         for (ptrdiff_t i = 0; i < strips; i++) {
           f16_max_descend5s1_edge(a, io, params, plane, least(first + i * 8, last), top, stop, partials + i * 4);
         }
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct f16_max_slide5s1 {
+  const uint16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void f16_max_slide5s1_middle(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_max_load(&state, row0 + at, 8);
+        const vec v1 = f16_max_load(&state, row1 + at, 8);
+        const vec v2 = f16_max_load(&state, row2 + at, 8);
+        const vec v3 = f16_max_load(&state, row3 + at, 8);
+        const vec v4 = f16_max_load(&state, row4 + at, 8);
+        const vec v5 = f16_max_load(&state, row5 + at, 8);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, 8);
+        f16_max_store(&state, output, out + c, upper, 8);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void f16_max_slide5s1_edge(
+    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct f16_max state = f16_max_prepare(params);
+  const vec identity = f16_max_identity(&state);
+  const uint16_t* const row0 = pair->rows[0];
+  const uint16_t* const row1 = pair->rows[1];
+  const uint16_t* const row2 = pair->rows[2];
+  const uint16_t* const row3 = pair->rows[3];
+  const uint16_t* const row4 = pair->rows[4];
+  const uint16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct f16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 8 + 1; c < channels; c += step, step = 8, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = f16_max_load(&state, row0 + at, readable);
+        const vec v1 = f16_max_load(&state, row1 + at, readable);
+        const vec v2 = f16_max_load(&state, row2 + at, readable);
+        const vec v3 = f16_max_load(&state, row3 + at, readable);
+        const vec v4 = f16_max_load(&state, row4 + at, readable);
+        const vec v5 = f16_max_load(&state, row5 + at, readable);
+        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
+        upper0 = f16_max_fold(shared, v0);
+        lower0 = f16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        f16_max_store(&state, output, out + c + to_lower, lower, channels);
+        f16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 8, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 8 ? 0 : a.across.output_stride == a.channels ? 7 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 8);
+  struct f16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 8 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
     }
   }

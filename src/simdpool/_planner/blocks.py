@@ -55,9 +55,11 @@ def routing(
     `windows` are the transposed ones of the pooled axes.
     """
     reducer = f"{KINDS[dtype]}_route"
-    if not _choose(settings.isa, reducer, windows, channels):
+    if not (kernel := _choose(settings.isa, reducer, windows, channels)):
         return None
     down, across = windows
+    if channels == 1 and across.taps > 1 and across.inputs < kernel.lanes:
+        return None  # with idle lanes, windows that overlap go quicker through a scatter
     if any([isinstance(w, Spread) and w.before > 1 for w in windows]):
         return None  # the first window's index would not be checked
     row_inputs, row_outputs = across.inputs * channels, across.outputs * channels

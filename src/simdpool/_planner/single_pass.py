@@ -135,7 +135,7 @@ def gather(job: Pass, forced: bool) -> View | None:
     choices = job.kernels("gather")
     if not choices or not job.fits or not job.has_dense_rows:
         return None
-    if not _is_small(job.axes[:-1], 4 if choices[-1].masked else MOST_RUNS, forced):
+    if not _is_small(job.axes[:-1], MOST_RUNS, forced):
         return None
     windows, lanes = job.axes[-1].windows, choices[-1].lanes
     per_block = pixels_per_block(windows, job.channels, lanes)

@@ -148,7 +148,7 @@ def cascade(job: Pass, forced: bool) -> View | None:
     across = single_pass.square(job)
     if not across or across.stride > 1 or across.kernel <= 5 or across.kernel % 2 == 0:
         return None
-    if not job.arithmetic.idempotent or across.kernel > MOST_CASCADED or not job.kernels("slide", "5s1"):
+    if not job.arithmetic.idempotent or across.kernel > MOST_CASCADED or not job.kernels("descend", "5s1"):
         return None
     if not forced and not (job.is_narrow and across.inputs * job.channels <= 4 * job.lanes):
         return None  # wide rows are better taken axis by axis
