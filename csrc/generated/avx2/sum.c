@@ -616,9 +616,10 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[1] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const uint8_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 32)));
@@ -2974,9 +2975,10 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[1] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const int8_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 32)));
@@ -4989,9 +4991,10 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_load_pairs(p), u16_sum_load_pairs(p + 16)));
@@ -6964,9 +6967,10 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const int16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_load_pairs(p), s16_sum_load_pairs(p + 16)));
@@ -8930,9 +8934,10 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f16_sum_load(&state, p + 0, 8);
@@ -11492,9 +11497,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = bf16_sum_load(&state, p + 0, 8);
@@ -14051,9 +14057,10 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f32_sum_load(&state, p + 0, 8);
@@ -21905,9 +21912,10 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f16nan_sum_load(&state, p + 0, 8);
@@ -22623,9 +22631,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = bf16nan_sum_load(&state, p + 0, 8);
@@ -23349,9 +23358,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[8] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f32nan_sum_load(&state, p + 0, 8);

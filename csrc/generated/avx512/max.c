@@ -378,6 +378,11 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
         pending[count] = v_select_8(m_between_8(0, left), u8_max_load(&state, p, 64), identity);
       } else {
         vec acc = identity;
+        if (left >= 768) {
+          const ptrdiff_t head = 64 - skew(p, 64) / 1;
+          acc = v_select_8(m_between_8(0, head), u8_max_load(&state, p, 64), identity);
+          p += head, left -= head;
+        }
         for (; left >= 256; left -= 256, p += 256) {
           const vec v0 = u8_max_load(&state, p + 0, 64);
           const vec v1 = u8_max_load(&state, p + 64, 64);
@@ -2272,6 +2277,11 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
         pending[count] = v_select_8(m_between_8(0, left), s8_max_load(&state, p, 64), identity);
       } else {
         vec acc = identity;
+        if (left >= 768) {
+          const ptrdiff_t head = 64 - skew(p, 64) / 1;
+          acc = v_select_8(m_between_8(0, head), s8_max_load(&state, p, 64), identity);
+          p += head, left -= head;
+        }
         for (; left >= 256; left -= 256, p += 256) {
           const vec v0 = s8_max_load(&state, p + 0, 64);
           const vec v1 = s8_max_load(&state, p + 64, 64);
@@ -4166,6 +4176,11 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), u16_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 64) / 2;
+          acc = v_select_16(m_between_16(0, head), u16_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           const vec v0 = u16_max_load(&state, p + 0, 32);
           const vec v1 = u16_max_load(&state, p + 32, 32);
@@ -6609,6 +6624,11 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), s16_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 64) / 2;
+          acc = v_select_16(m_between_16(0, head), s16_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           const vec v0 = s16_max_load(&state, p + 0, 32);
           const vec v1 = s16_max_load(&state, p + 32, 32);
@@ -9072,6 +9092,11 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), f16_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 64) / 2;
+          acc = v_select_16(m_between_16(0, head), f16_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           const vec v0 = f16_max_load(&state, p + 0, 32);
           const vec v1 = f16_max_load(&state, p + 32, 32);
@@ -11535,6 +11560,11 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), bf16_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 64) / 2;
+          acc = v_select_16(m_between_16(0, head), bf16_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           const vec v0 = bf16_max_load(&state, p + 0, 32);
           const vec v1 = bf16_max_load(&state, p + 32, 32);
@@ -13978,6 +14008,11 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
         pending[count] = v_select_32(m_between_32(0, left), f32_max_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 64) / 4;
+          acc = v_select_32(m_between_32(0, head), f32_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = f32_max_load(&state, p + 0, 16);
           const vec v1 = f32_max_load(&state, p + 16, 16);
@@ -16499,6 +16534,11 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
         pending[count] = v_select_64(m_between_64(0, left), f64_max_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 64) / 8;
+          acc = v_select_64(m_between_64(0, head), f64_max_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f64_max_load(&state, p + 0, 8);
           const vec v1 = f64_max_load(&state, p + 8, 8);
@@ -18941,6 +18981,11 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
         pending[count] = v_select_32(m_between_32(0, left), f32_hastymax_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 64) / 4;
+          acc = v_select_32(m_between_32(0, head), f32_hastymax_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = f32_hastymax_load(&state, p + 0, 16);
           const vec v1 = f32_hastymax_load(&state, p + 16, 16);
@@ -21464,6 +21509,11 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
         pending[count] = v_select_8(m_between_8(0, left), x8_max_load(&state, p, 64), identity);
       } else {
         vec acc = identity;
+        if (left >= 768) {
+          const ptrdiff_t head = 64 - skew(p, 64) / 1;
+          acc = v_select_8(m_between_8(0, head), x8_max_load(&state, p, 64), identity);
+          p += head, left -= head;
+        }
         for (; left >= 256; left -= 256, p += 256) {
           const vec v0 = x8_max_load(&state, p + 0, 64);
           const vec v1 = x8_max_load(&state, p + 64, 64);
@@ -23222,6 +23272,11 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), x16_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 64) / 2;
+          acc = v_select_16(m_between_16(0, head), x16_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           const vec v0 = x16_max_load(&state, p + 0, 32);
           const vec v1 = x16_max_load(&state, p + 32, 32);
@@ -25552,6 +25607,11 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), k16_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 64) / 2;
+          acc = v_select_16(m_between_16(0, head), k16_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           const vec v0 = k16_max_load(&state, p + 0, 32);
           const vec v1 = k16_max_load(&state, p + 32, 32);
@@ -27882,6 +27942,11 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
         pending[count] = v_select_32(m_between_32(0, left), k32_max_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 64) / 4;
+          acc = v_select_32(m_between_32(0, head), k32_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = k32_max_load(&state, p + 0, 16);
           const vec v1 = k32_max_load(&state, p + 16, 16);
@@ -30210,6 +30275,11 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
         pending[count] = v_select_64(m_between_64(0, left), k64_max_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 64) / 8;
+          acc = v_select_64(m_between_64(0, head), k64_max_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = k64_max_load(&state, p + 0, 8);
           const vec v1 = k64_max_load(&state, p + 8, 8);

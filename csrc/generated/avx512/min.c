@@ -378,6 +378,11 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
         pending[count] = v_select_32(m_between_32(0, left), f32_min_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 64) / 4;
+          acc = v_select_32(m_between_32(0, head), f32_min_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = f32_min_load(&state, p + 0, 16);
           const vec v1 = f32_min_load(&state, p + 16, 16);
@@ -2761,6 +2766,11 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
         pending[count] = v_select_64(m_between_64(0, left), f64_min_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 64) / 8;
+          acc = v_select_64(m_between_64(0, head), f64_min_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = f64_min_load(&state, p + 0, 8);
           const vec v1 = f64_min_load(&state, p + 8, 8);
@@ -5065,6 +5075,11 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
         pending[count] = v_select_32(m_between_32(0, left), f32_hastymin_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 64) / 4;
+          acc = v_select_32(m_between_32(0, head), f32_hastymin_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = f32_hastymin_load(&state, p + 0, 16);
           const vec v1 = f32_hastymin_load(&state, p + 16, 16);

@@ -444,6 +444,11 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), u8_sum_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 32) / 1;
+          acc = v_select_16(m_between_16(0, head), u8_sum_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 64)));
         }
@@ -617,9 +622,10 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[1] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 4096) {
+      ptrdiff_t step = 4096 - skew(first, sizeof(vec)) / 1;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 4096) {
         const uint8_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 4096);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 128; left -= 128, p += 128) {
           acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 64)));
@@ -2766,6 +2772,11 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
         pending[count] = v_select_16(m_between_16(0, left), s8_sum_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 32) / 1;
+          acc = v_select_16(m_between_16(0, head), s8_sum_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
           acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 64)));
         }
@@ -2939,9 +2950,10 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[1] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 4096) {
+      ptrdiff_t step = 4096 - skew(first, sizeof(vec)) / 1;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 4096) {
         const int8_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 4096);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 128; left -= 128, p += 128) {
           acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 64)));
@@ -4730,6 +4742,11 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx512_u16(
         pending[count] = v_select_32(m_between_32(0, left), u16_sum_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 32) / 2;
+          acc = v_select_32(m_between_32(0, head), u16_sum_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = u16_sum_load(&state, p + 0, 16);
           const vec v1 = u16_sum_load(&state, p + 16, 16);
@@ -4907,9 +4924,10 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048 - skew(first, sizeof(vec)) / 2;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = u16_sum_load(&state, p + 0, 16);
@@ -6699,6 +6717,11 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx512_u16(
         pending[count] = v_select_32(m_between_32(0, left), s16_sum_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 32) / 2;
+          acc = v_select_32(m_between_32(0, head), s16_sum_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = s16_sum_load(&state, p + 0, 16);
           const vec v1 = s16_sum_load(&state, p + 16, 16);
@@ -6876,9 +6899,10 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048 - skew(first, sizeof(vec)) / 2;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const int16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = s16_sum_load(&state, p + 0, 16);
@@ -8852,9 +8876,10 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = f16_sum_load(&state, p + 0, 16);
@@ -11389,9 +11414,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = bf16_sum_load(&state, p + 0, 16);
@@ -13749,6 +13775,10 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
       } else {
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
+          prefetch_after(p + 32);
+          prefetch_after(p + 48);
           const vec v0 = f32_sum_load(&state, p + 0, 16);
           const vec v1 = f32_sum_load(&state, p + 16, 16);
           const vec v2 = f32_sum_load(&state, p + 32, 16);
@@ -13931,11 +13961,16 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
+          prefetch_after(p + 32);
+          prefetch_after(p + 48);
           const vec v0 = f32_sum_load(&state, p + 0, 16);
           const vec v1 = f32_sum_load(&state, p + 16, 16);
           const vec v2 = f32_sum_load(&state, p + 32, 16);
@@ -16702,6 +16737,10 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
       } else {
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
+          prefetch_after(p + 16);
+          prefetch_after(p + 24);
           const vec v0 = f64_sum_load(&state, p + 0, 8);
           const vec v1 = f64_sum_load(&state, p + 8, 8);
           const vec v2 = f64_sum_load(&state, p + 16, 8);
@@ -18592,6 +18631,11 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx512_u8(
         pending[count] = v_select_64(m_between_64(0, left), u32_sum_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 32) / 4;
+          acc = v_select_64(m_between_64(0, head), u32_sum_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = u32_sum_load(&state, p + 0, 8);
           const vec v1 = u32_sum_load(&state, p + 8, 8);
@@ -19263,6 +19307,11 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx512_u8(
         pending[count] = v_select_64(m_between_64(0, left), s32_sum_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 32) / 4;
+          acc = v_select_64(m_between_64(0, head), s32_sum_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = s32_sum_load(&state, p + 0, 8);
           const vec v1 = s32_sum_load(&state, p + 8, 8);
@@ -19944,6 +19993,11 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
         pending[count] = v_select_64(m_between_64(0, left), s64_sum_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 64) / 8;
+          acc = v_select_64(m_between_64(0, head), s64_sum_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = s64_sum_load(&state, p + 0, 8);
           const vec v1 = s64_sum_load(&state, p + 8, 8);
@@ -21173,6 +21227,11 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
         pending[count] = v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 64) / 8;
+          acc = v_select_64(m_between_64(0, head), s64half_sum_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = s64half_sum_load(&state, p + 0, 8);
           const vec v1 = s64half_sum_load(&state, p + 8, 8);
@@ -22044,9 +22103,10 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = f16nan_sum_load(&state, p + 0, 16);
@@ -22793,9 +22853,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
           const vec v0 = bf16nan_sum_load(&state, p + 0, 16);
@@ -23376,6 +23437,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
       } else {
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
+          prefetch_after(p + 32);
+          prefetch_after(p + 48);
           const vec v0 = f32nan_sum_load(&state, p + 0, 16);
           const vec v1 = f32nan_sum_load(&state, p + 16, 16);
           const vec v2 = f32nan_sum_load(&state, p + 32, 16);
@@ -23558,11 +23623,16 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[16] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 2048) {
+      ptrdiff_t step = 2048;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 2048);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
+          prefetch_after(p + 32);
+          prefetch_after(p + 48);
           const vec v0 = f32nan_sum_load(&state, p + 0, 16);
           const vec v1 = f32nan_sum_load(&state, p + 16, 16);
           const vec v2 = f32nan_sum_load(&state, p + 32, 16);
@@ -24140,6 +24210,10 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
       } else {
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
+          prefetch_after(p + 16);
+          prefetch_after(p + 24);
           const vec v0 = f64nan_sum_load(&state, p + 0, 8);
           const vec v1 = f64nan_sum_load(&state, p + 8, 8);
           const vec v2 = f64nan_sum_load(&state, p + 16, 8);

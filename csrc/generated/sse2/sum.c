@@ -600,9 +600,10 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[1] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint8_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = u8_sum_load(&state, p + 0, 8);
@@ -1674,9 +1675,10 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[1] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 1024) {
+      ptrdiff_t step = 1024;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const int8_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 1024);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
           const vec v0 = s8_sum_load(&state, p + 0, 8);
@@ -2722,9 +2724,10 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
+      ptrdiff_t step = 512;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 512);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = u16_sum_load(&state, p + 0, 4);
@@ -3768,9 +3771,10 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
+      ptrdiff_t step = 512;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const int16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 512);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = s16_sum_load(&state, p + 0, 4);
@@ -4821,9 +4825,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
+      ptrdiff_t step = 512;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 512);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = bf16_sum_load(&state, p + 0, 4);
@@ -5851,9 +5856,10 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
+      ptrdiff_t step = 512;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 512);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = f32_sum_load(&state, p + 0, 4);
@@ -10296,9 +10302,10 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
+      ptrdiff_t step = 512;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const uint16_t* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 512);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = bf16nan_sum_load(&state, p + 0, 4);
@@ -11009,9 +11016,10 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       double totals[4] = {0};
-      for (ptrdiff_t done = 0; done < a.windows[w].count; done += 512) {
+      ptrdiff_t step = 512;
+      for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const float* p = first + done;
-        ptrdiff_t left = least(a.windows[w].count - done, 512);
+        ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = f32nan_sum_load(&state, p + 0, 4);
