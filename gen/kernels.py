@@ -106,14 +106,10 @@ class Kernel:
 
     @property
     def has_quarters(self) -> bool:
-        """Whether plain 2 x 2 means get a loop of their own, which makes two vectors at a time."""
-        reducer, vector_bytes = self.reducer, self.isa.vector_bytes
+        """Whether plain 2 x 2 means get a loop of their own, as a store's options cost too much there."""
+        reducer = self.reducer
         is_half = reducer.dtype.floating and reducer.dtype.bits == 16 and reducer.finishes
-        return (
-            reducer.fold == "sum"
-            and vector_bytes > 0
-            and (is_half or (self.adds_pairs and vector_bytes < 64))
-        )
+        return self.isa.vector_bytes > 0 and reducer.fold == "sum" and (is_half or self.adds_pairs)
 
     def _render(self, template: str) -> str:
         reducer, dtype = self.reducer, self.reducer.dtype

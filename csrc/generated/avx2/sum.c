@@ -1658,7 +1658,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx2_u16(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
     uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -1677,7 +1677,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     do {
       const uint8_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = u8_sum_quarter(&state, p, p + below), second = u8_sum_quarter(&state, p + 32, p + below + 32);
+      const vec first = u8_sum_quarter(&state, p, p + below);
+      const vec second = u8_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 32) < run);
   }
@@ -4017,7 +4018,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx2_u16(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const int8_t* row, const int8_t* safe,
     int8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -4036,7 +4037,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     do {
       const int8_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = s8_sum_quarter(&state, p, p + below), second = s8_sum_quarter(&state, p + 32, p + below + 32);
+      const vec first = s8_sum_quarter(&state, p, p + below);
+      const vec second = s8_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 32) < run);
   }
@@ -6032,7 +6034,7 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__avx2_u8(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t u16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -6051,7 +6053,8 @@ OUT_OF_LINE ptrdiff_t u16_sum_quarters(
     do {
       const uint16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = u16_sum_quarter(&state, p, p + below), second = u16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec first = u16_sum_quarter(&state, p, p + below);
+      const vec second = u16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
     } while ((x += 16) < run);
   }
@@ -8008,7 +8011,7 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__avx2_u8(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t s16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const int16_t* row, const int16_t* safe,
     int16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -8027,7 +8030,8 @@ OUT_OF_LINE ptrdiff_t s16_sum_quarters(
     do {
       const int16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = s16_sum_quarter(&state, p, p + below), second = s16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec first = s16_sum_quarter(&state, p, p + below);
+      const vec second = s16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
     } while ((x += 16) < run);
   }
@@ -9956,7 +9960,7 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx2_u8(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -9975,7 +9979,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     do {
       const uint16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = f16_sum_quarter(&state, p, p + below), second = f16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec first = f16_sum_quarter(&state, p, p + below);
+      const vec second = f16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
     } while ((x += 16) < run);
   }
@@ -12519,7 +12524,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx2_u8(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -12538,7 +12543,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     do {
       const uint16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = bf16_sum_quarter(&state, p, p + below), second = bf16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec first = bf16_sum_quarter(&state, p, p + below);
+      const vec second = bf16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
     } while ((x += 16) < run);
   }

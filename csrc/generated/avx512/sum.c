@@ -91,6 +91,17 @@ INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_
   return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
+// Only the lower half of each lane is right.
+INLINE vec u8_sum_rounded_quarter(vec sum) {
+  const vec one = v_splat_16(1), odd = v_and(v_shift_right_16(sum, 2), one);
+  return v_shift_right_16(v_add_16(v_add_16(sum, one), odd), 2);
+}
+
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec u8_sum_quarter(const struct u8_sum* state UNUSED, const uint8_t* a, const uint8_t* b) {
+  return u8_sum_rounded_quarter(v_add_16(v_add_pairs_u8(v_load_all(a, sizeof(vec))), v_add_pairs_u8(v_load_all(b, sizeof(vec)))));
+}
+
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   // The divisor is from 2 to 128 and no less than the cells. Rounding halves up and rounding them
   // down differ only for a tie, and then one result is even.
@@ -1688,6 +1699,32 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx512_u32(
   }
 }
 
+// Plain means of 2 x 2. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t u8_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
+    uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 32 ? 64 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 64 : below, next_step = is_dense ? 128 : 64;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint8_t* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const uint8_t* const p = row + 2 * x;
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      const vec first = u8_sum_quarter(&state, p, p + below);
+      v_store_all(out + x, v_narrow_16(first), sizeof(vec) / 2);
+    } while ((x += 32) < run);
+  }
+  return rows;
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -1713,6 +1750,11 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       ptrdiff_t out = plane * a.planes.output;
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        if (LIKELY(left == a.rows.count && u8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+          const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
+          if ((left -= done) == 0) break;
+          row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+        }
         const uint8_t* p = row;
         if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
           vec pairs0 = u8_sum_load_pairs(p);
@@ -1753,6 +1795,11 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && u8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const uint8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
@@ -2416,6 +2463,17 @@ INLINE vec s8_sum_pack_halves(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.u16 == cells;
+}
+
+// Only the lower half of each lane is right.
+INLINE vec s8_sum_rounded_quarter(vec sum) {
+  const vec one = v_splat_16(1), odd = v_and(v_shift_right_16(sum, 2), one);
+  return v_shift_right_16(v_add_16(v_add_16(sum, one), odd), 2);
+}
+
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec s8_sum_quarter(const struct s8_sum* state UNUSED, const int8_t* a, const int8_t* b) {
+  return s8_sum_rounded_quarter(v_add_16(v_add_pairs_s8(v_load_all(a, sizeof(vec))), v_add_pairs_s8(v_load_all(b, sizeof(vec)))));
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -4016,6 +4074,32 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx512_u32(
   }
 }
 
+// Plain means of 2 x 2. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t s8_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const int8_t* row, const int8_t* safe,
+    int8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 32 ? 64 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 64 : below, next_step = is_dense ? 128 : 64;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const int8_t* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const int8_t* const p = row + 2 * x;
+      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      const vec first = s8_sum_quarter(&state, p, p + below);
+      v_store_all(out + x, v_narrow_16(first), sizeof(vec) / 2);
+    } while ((x += 32) < run);
+  }
+  return rows;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -4041,6 +4125,11 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
       ptrdiff_t out = plane * a.planes.output;
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        if (LIKELY(left == a.rows.count && s8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+          const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
+          if ((left -= done) == 0) break;
+          row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+        }
         const int8_t* p = row;
         if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
           vec pairs0 = s8_sum_load_pairs(p);
@@ -4081,6 +4170,11 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && s8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const int8_t* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 32) {
@@ -9922,7 +10016,7 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx512_u16(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -9941,7 +10035,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     do {
       const uint16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = f16_sum_quarter(&state, p, p + below), second = f16_sum_quarter(&state, p + 32, p + below + 32);
+      const vec first = f16_sum_quarter(&state, p, p + below);
+      const vec second = f16_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
     } while ((x += 32) < run);
   }
@@ -12460,7 +12555,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx512_u16(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -12479,7 +12574,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     do {
       const uint16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = bf16_sum_quarter(&state, p, p + below), second = bf16_sum_quarter(&state, p + 32, p + below + 32);
+      const vec first = bf16_sum_quarter(&state, p, p + below);
+      const vec second = bf16_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
     } while ((x += 32) < run);
   }

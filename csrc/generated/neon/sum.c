@@ -1658,7 +1658,7 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__neon_u8(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
     uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -1677,7 +1677,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     do {
       const uint8_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = u8_sum_quarter(&state, p, p + below), second = u8_sum_quarter(&state, p + 16, p + below + 16);
+      const vec first = u8_sum_quarter(&state, p, p + below);
+      const vec second = u8_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 16) < run);
   }
@@ -3978,7 +3979,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__neon_u8(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const int8_t* row, const int8_t* safe,
     int8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -3997,7 +3998,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     do {
       const int8_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = s8_sum_quarter(&state, p, p + below), second = s8_sum_quarter(&state, p + 16, p + below + 16);
+      const vec first = s8_sum_quarter(&state, p, p + below);
+      const vec second = s8_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 16) < run);
   }
@@ -9775,7 +9777,7 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__neon_u4(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -9794,7 +9796,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     do {
       const uint16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = f16_sum_quarter(&state, p, p + below), second = f16_sum_quarter(&state, p + 8, p + below + 8);
+      const vec first = f16_sum_quarter(&state, p, p + below);
+      const vec second = f16_sum_quarter(&state, p + 8, p + below + 8);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
     } while ((x += 8) < run);
   }
@@ -12333,7 +12336,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__neon_u4(
   }
 }
 
-// Means of 2 x 2, two narrow vectors at a time. Returns the rows that had room for that.
+// Plain means of 2 x 2. Returns the rows that had room for that.
 OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
@@ -12352,7 +12355,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     do {
       const uint16_t* const p = row + 2 * x;
       prefetch_after(next), prefetch_after(next + second_line), next += next_step;
-      const vec first = bf16_sum_quarter(&state, p, p + below), second = bf16_sum_quarter(&state, p + 8, p + below + 8);
+      const vec first = bf16_sum_quarter(&state, p, p + below);
+      const vec second = bf16_sum_quarter(&state, p + 8, p + below + 8);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
     } while ((x += 8) < run);
   }
