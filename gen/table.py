@@ -189,7 +189,8 @@ def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
         families: tuple[Family, ...] = (TAPS, GATHER) if ACCUMULATORS[dtype] == "s64" else FAST
         families += (SCAN, UNZIP) * (dtype == "s64") + (HALVE,) * (DTYPES[dtype].bits == 8)
-        families += FIVES * (dtype in ("u8", "f32")) + (SPREAD, FILL) * DTYPES[dtype].floating
+        families += FIVES * (dtype in ("u8", "f32")) + (DESCEND_5,) * (dtype == "u16")
+        families += (SPREAD, FILL) * DTYPES[dtype].floating
         yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
     yield _sum("s64half", "s64", "half", (TAPS, GATHER))

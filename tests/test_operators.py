@@ -104,6 +104,21 @@ def test_means_of_two_and_of_four_round_every_remainder(dtype, isa):
             assert np.array_equal(means, np.rint(cells.mean(axes, keepdims=True)))
 
 
+@pytest.mark.parametrize("shape, axes", [((3, 4, 20, 20), (1, 2, 3)), ((2, 4, 20, 20, 1), (1, 2, 3))])
+def test_global_pooling_of_one_channel_takes_one_pass(shape, axes):
+    plan = simdpool.AdaptiveMaxPool(1, axes=axes).explain(np.zeros(shape, np.float32))
+    assert "separable" not in plan.strategies
+
+
+@pytest.mark.parametrize("shape, kernel", [((9, 10, 20), 3), ((90, 85, 17), 5), ((6, 400, 1), 3)])
+@pytest.mark.parametrize("dtype", ["uint8", "float32"])
+def test_borders_of_a_mean_have_their_own_divisors(shape, kernel, dtype, isa):
+    """These are thin enough to be tiles of their own."""
+    for stride in (1, 2):
+        arguments = {"kernel": kernel, "stride": stride, "padding": kernel // 2, "axes": (0, 1)}
+        check_forward(Case("AvgPool", shape, dtype, arguments, "peaks", stride), Setting(isa))
+
+
 def test_the_catalogue_reaches_every_strategy():
     seen = set()
     for operator, dtype in [("MaxPool", "float32"), ("MaxPool", "uint8"), ("AvgPool", "float32")]:

@@ -54,6 +54,13 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s32(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 1 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+  }
   for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -83,7 +90,8 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s32(
       *target += input[i + 2];
     } else if (cell != -1) return i + 2;
   }
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -126,11 +134,14 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(float);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
     float* const output = (float*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {
@@ -193,6 +204,13 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s64(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      float* const target = output + cell * 1 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+  }
   for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -222,7 +240,8 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s64(
       *target += input[i + 2];
     } else if (cell != -1) return i + 2;
   }
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -265,11 +284,14 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(float);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(float));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
     float* const output = (float*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {
@@ -334,6 +356,13 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s32(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 1 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+  }
   for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -363,7 +392,8 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s32(
       *target += input[i + 2];
     } else if (cell != -1) return i + 2;
   }
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -406,11 +436,14 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(double);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
     double* const output = (double*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {
@@ -473,6 +506,13 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s64(
       } else if (cell != -1) return i + 7;
     }
   }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      double* const target = output + cell * 1 + 0;
+      *target += input[i + 0];
+    } else if (cell != -1) return i + 0;
+  }
   for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -502,7 +542,8 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s64(
       *target += input[i + 2];
     } else if (cell != -1) return i + 2;
   }
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -545,11 +586,14 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(double);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(double));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
     double* const output = (double*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {

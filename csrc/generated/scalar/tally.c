@@ -10,7 +10,8 @@ OUT_OF_LINE ptrdiff_t f16_tally_scatter_s32(
     const uint16_t* input, const int32_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -35,11 +36,14 @@ void simdpool_f16_tally_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
     uint16_t* const output = (uint16_t*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {
@@ -66,7 +70,8 @@ OUT_OF_LINE ptrdiff_t f16_tally_scatter_s64(
     const uint16_t* input, const int64_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -91,11 +96,14 @@ void simdpool_f16_tally_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
     uint16_t* const output = (uint16_t*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {
@@ -124,7 +132,8 @@ OUT_OF_LINE ptrdiff_t bf16_tally_scatter_s32(
     const uint16_t* input, const int32_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -149,11 +158,14 @@ void simdpool_bf16_tally_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
     uint16_t* const output = (uint16_t*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {
@@ -180,7 +192,8 @@ OUT_OF_LINE ptrdiff_t bf16_tally_scatter_s64(
     const uint16_t* input, const int64_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
-  for (ptrdiff_t pixel UNUSED = i / channels, c = i % channels; i < stop; pixel++, c = 0) {
+  if (i == stop) return i;
+  for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
@@ -205,11 +218,14 @@ void simdpool_bf16_tally_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
+  // Small planes that lie side by side are zeroed all at once.
+  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
+  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
     uint16_t* const output = (uint16_t*) io->output + plane * a.planes.output;
-    for (ptrdiff_t i = 0, stop = 0, zeroed = 0, wanted = 0; i < a.pixels * channels;) {
+    for (ptrdiff_t i = 0, stop = 0, zeroed = is_zeroed ? cells : 0, wanted = zeroed; i < a.pixels * channels;) {
       if (i == stop) stop = least(i + group * channels, a.pixels * channels), wanted += pace;
       else if ((uint64_t) (int64_t) index[i] < (size_t) cells) wanted = index[i] + margin;
       else {

@@ -155,7 +155,10 @@ def gather(job: Pass, forced: bool) -> View | None:
         ):
             return None  # spread each row once, and then copy it
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
-        if job.channels == 1 and windows.taps > (2 if windows.outputs == 1 else 4) * per_block * rows_at_once:
+        if (
+            job.channels == 1
+            and windows.taps > (2 if 1 in (windows.outputs, len(job.axes)) else 4) * per_block * rows_at_once
+        ):
             return None  # collapse
 
     target = job.commit("gather")

@@ -23,10 +23,9 @@ def simplified(axes: Sequence[Axis], isa: str) -> list[Axis]:
     """Joins neighbours in memory that are both left alone, or both pooled whole."""
     lanes = kernels(isa, "f32_sum", "spans")[-1].lanes
     result: list[Axis] = []
+    axes = [axis for axis in axes if axis.windows.pools or axis.windows.inputs != 1]
     for position, axis in enumerate(axes):
         inner = axis.windows
-        if inner.inputs == inner.outputs == 1 and not inner.pools:
-            continue
         if result and _continues(result[-1], axis):
             outer = result[-1].windows
             if not outer.pools and not inner.pools:
