@@ -33,18 +33,15 @@ INLINE void prefetch_after(const void* p) { __builtin_prefetch((const void*) ((u
 // How many bytes `p` lies past a multiple of `size`. A load that straddles two cache lines costs two.
 INLINE ptrdiff_t skew(const void* p, size_t size) { return (ptrdiff_t) ((uintptr_t) p % size); }
 
-// A run in so many vectors. The first and the last overlap their neighbours, so that those between can be aligned.
+// How many of the elements that are `left` to take next: a chunk, or all if less than a vector would remain.
+INLINE ptrdiff_t next_chunk(ptrdiff_t left, ptrdiff_t chunk, ptrdiff_t lanes) { return left < chunk + lanes ? left : chunk; }
+
+// A run in so many vectors. Each starts `shift` elements early, where it is aligned, but none before 0 or after `last`.
 struct run {
-  ptrdiff_t vectors, lanes, shift, last;
+  ptrdiff_t vectors, shift, last;
 };
 
-// For at least `lanes` elements, of which the first lies `shift` past where a vector would best start.
-INLINE struct run run_of(ptrdiff_t elements, ptrdiff_t lanes, ptrdiff_t shift) {
-  if (elements == lanes) shift = 0;
-  return (struct run) {(elements + shift + lanes - 1) / lanes, lanes, shift, elements - lanes};
-}
-
-INLINE ptrdiff_t start_of(struct run run, ptrdiff_t vector) { return within(vector * run.lanes - run.shift, run.last); }
+INLINE ptrdiff_t start_of(struct run run, ptrdiff_t unshifted) { return within(unshifted - run.shift, run.last); }
 
 // Whether 0 <= value < stop, in one comparison.
 INLINE bool below(ptrdiff_t value, ptrdiff_t stop) { return (size_t) value < (size_t) stop; }

@@ -161,9 +161,8 @@ def _reducer(
 
 def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for fold in ("max", "min"):
-        families = EXTREME + (SLIDE_5,) * (
-            fold == "max"
-        )  # many channels mean a network, and those take no min
+        # Many channels mean a network, and those take no min.
+        families = (*EXTREME, SLIDE_5) if fold == "max" else EXTREME
         for dtype, encodings in ENCODINGS.items():
             if fold == "min" and DTYPES[dtype].bits < 32:
                 continue  # the max kernels below do that, with one more xor
@@ -175,8 +174,8 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for lane in ("u8", "s16"):
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, EXTREME, "extremum", "inverted"),)
     for bits in (16, 32, 64):
-        families = tuple(family for family in EXTREME if bits < 64 or family != DESCEND_5)
-        yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", families, "extremum", "any_key"),)
+        keyed = tuple(family for family in EXTREME if bits < 64 or family != DESCEND_5)
+        yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", keyed, "extremum", "any_key"),)
 
 
 def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> Reducer:

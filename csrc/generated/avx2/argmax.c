@@ -248,8 +248,8 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -1164,8 +1164,8 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -2080,8 +2080,8 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -2994,8 +2994,8 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           s64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -3910,8 +3910,8 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           f16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -4826,8 +4826,8 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -5742,8 +5742,8 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -6656,8 +6656,8 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           f64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -7573,8 +7573,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];

@@ -68,12 +68,14 @@ INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* ac
 }
 
 INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Loads 32 elements, and adds up each two.
@@ -130,9 +132,8 @@ INLINE void u8_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -155,8 +156,8 @@ OUT_OF_LINE void u8_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint8_t);
       const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -266,9 +267,8 @@ OUT_OF_LINE void u8_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -288,8 +288,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    u8_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -515,10 +515,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      u8_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -960,7 +960,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -1157,7 +1157,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2156,7 +2156,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx2_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2427,12 +2427,14 @@ INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* ac
 }
 
 INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Loads 32 elements, and adds up each two.
@@ -2490,9 +2492,8 @@ INLINE void s8_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -2515,8 +2516,8 @@ OUT_OF_LINE void s8_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int8_t);
       const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -2626,9 +2627,8 @@ OUT_OF_LINE void s8_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -2648,8 +2648,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    s8_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -2875,10 +2875,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const int8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      s8_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -3320,7 +3320,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -3517,7 +3517,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4454,12 +4454,14 @@ INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* 
 }
 
 INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Loads 16 elements, and adds up each two.
@@ -4507,9 +4509,8 @@ INLINE void u16_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -4532,8 +4533,8 @@ OUT_OF_LINE void u16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -4643,9 +4644,8 @@ OUT_OF_LINE void u16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -4665,8 +4665,8 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    u16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -4892,10 +4892,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      u16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -5336,7 +5336,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -5533,7 +5533,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6614,12 +6614,14 @@ INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* 
 }
 
 INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Loads 16 elements, and adds up each two.
@@ -6667,9 +6669,8 @@ INLINE void s16_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -6692,8 +6693,8 @@ OUT_OF_LINE void s16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int16_t);
       const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -6803,9 +6804,8 @@ OUT_OF_LINE void s16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -6825,8 +6825,8 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    s16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -7052,10 +7052,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const int16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      s16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -7496,7 +7496,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -7693,7 +7693,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8591,12 +8591,14 @@ INLINE void f16_sum_fold_four(const struct f16_sum* state, struct run run, vec* 
 }
 
 INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -8637,9 +8639,8 @@ INLINE void f16_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -8662,8 +8663,8 @@ OUT_OF_LINE void f16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -8773,9 +8774,8 @@ OUT_OF_LINE void f16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -8795,8 +8795,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -9020,10 +9020,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -9438,7 +9438,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -9635,7 +9635,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -11155,12 +11155,14 @@ INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec
 }
 
 INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -11201,9 +11203,8 @@ INLINE void bf16_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -11226,8 +11227,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      bf16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -11337,9 +11338,8 @@ OUT_OF_LINE void bf16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -11359,8 +11359,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    bf16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -11584,10 +11584,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      bf16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -12002,7 +12002,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -12199,7 +12199,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -13719,12 +13719,14 @@ INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* 
 }
 
 INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -13754,9 +13756,8 @@ INLINE void f32_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -13779,8 +13780,8 @@ OUT_OF_LINE void f32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -13892,9 +13893,8 @@ OUT_OF_LINE void f32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -13914,8 +13914,8 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -14143,10 +14143,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f32_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -14569,7 +14569,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -14766,7 +14766,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -15773,7 +15773,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx2_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -16656,12 +16656,14 @@ INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* 
 }
 
 INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 32) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -16679,9 +16681,8 @@ INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t o
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -16704,8 +16705,8 @@ OUT_OF_LINE void f64_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(double);
       const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -16817,9 +16818,8 @@ OUT_OF_LINE void f64_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -16839,8 +16839,8 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f64_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -17348,7 +17348,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx2_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -17545,7 +17545,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx2_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -18488,12 +18488,14 @@ INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* 
 }
 
 INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -18509,9 +18511,8 @@ INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -18534,8 +18535,8 @@ OUT_OF_LINE void u32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint32_t);
       const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -18645,9 +18646,8 @@ OUT_OF_LINE void u32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_streams(
-    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -18667,8 +18667,8 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
-    u32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    u32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -19125,12 +19125,14 @@ INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* 
 }
 
 INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -19146,9 +19148,8 @@ INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -19171,8 +19172,8 @@ OUT_OF_LINE void s32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int32_t);
       const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -19282,9 +19283,8 @@ OUT_OF_LINE void s32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -19304,8 +19304,8 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    s32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    s32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -19762,12 +19762,14 @@ INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* 
 }
 
 INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 32) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -19783,9 +19785,8 @@ INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -19808,8 +19809,8 @@ OUT_OF_LINE void s64_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int64_t);
       const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -19921,9 +19922,8 @@ OUT_OF_LINE void s64_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -19943,8 +19943,8 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    s64_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -20704,12 +20704,14 @@ INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run ru
 }
 
 INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -20725,9 +20727,8 @@ INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* outp
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32wide_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -20750,8 +20751,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32wide_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -20932,12 +20933,14 @@ INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run ru
 }
 
 INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 32) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -20953,9 +20956,8 @@ INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* outp
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -20978,8 +20980,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int64_t);
       const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s64half_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -21091,9 +21093,8 @@ OUT_OF_LINE void s64half_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64half_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -21113,8 +21114,8 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64half_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    s64half_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -21589,12 +21590,14 @@ INLINE void f16nan_sum_fold_four(const struct f16nan_sum* state, struct run run,
 }
 
 INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -21617,9 +21620,8 @@ INLINE void f16nan_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -21642,8 +21644,8 @@ OUT_OF_LINE void f16nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -21753,9 +21755,8 @@ OUT_OF_LINE void f16nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -21775,8 +21776,8 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -22000,10 +22001,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -22308,12 +22309,14 @@ INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run ru
 }
 
 INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -22336,9 +22339,8 @@ INLINE void bf16nan_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -22361,8 +22363,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      bf16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -22472,9 +22474,8 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -22494,8 +22495,8 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    bf16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -22719,10 +22720,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      bf16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -23027,12 +23028,14 @@ INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run,
 }
 
 INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -23055,9 +23058,8 @@ INLINE void f32nan_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -23080,8 +23082,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -23193,9 +23195,8 @@ OUT_OF_LINE void f32nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -23215,8 +23216,8 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f32nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -23444,10 +23445,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f32nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -23760,12 +23761,14 @@ INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run,
 }
 
 INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 32) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -23781,9 +23784,8 @@ INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -23806,8 +23808,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(double);
       const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f64nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -23919,9 +23921,8 @@ OUT_OF_LINE void f64nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -23941,8 +23942,8 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f64nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }

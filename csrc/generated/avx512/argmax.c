@@ -240,8 +240,8 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
       if (!prior && a.spans.channels >= 256 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 16) run = CHUNK * 16;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 16, 16);
           u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -1140,8 +1140,8 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
       if (!prior && a.spans.channels >= 256 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 16) run = CHUNK * 16;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 16, 16);
           u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -2040,8 +2040,8 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
       if (!prior && a.spans.channels >= 256 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 16) run = CHUNK * 16;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 16, 16);
           s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -2938,8 +2938,8 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           s64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -3838,8 +3838,8 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
       if (!prior && a.spans.channels >= 256 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 16) run = CHUNK * 16;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 16, 16);
           f16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -4738,8 +4738,8 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
       if (!prior && a.spans.channels >= 256 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 16) run = CHUNK * 16;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 16, 16);
           bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -5638,8 +5638,8 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
       if (!prior && a.spans.channels >= 256 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 16) run = CHUNK * 16;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 16, 16);
           f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -6536,8 +6536,8 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
       if (!prior && a.spans.channels >= 128 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 8) run = CHUNK * 8;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 8, 8);
           f64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -7437,8 +7437,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
       if (!prior && a.spans.channels >= 256 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 16) run = CHUNK * 16;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 16, 16);
           f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];

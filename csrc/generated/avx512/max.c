@@ -57,12 +57,14 @@ INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* ac
 }
 
 INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j), 64));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 64), 64));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+  return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -199,9 +201,8 @@ OUT_OF_LINE void u8_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
-  const struct run run = run_of(shared->last + 64, 64, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -221,8 +222,8 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_max_store(&state, output, out + c + start_of(run, j), acc[j], 64);
+    u8_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_max_store(&state, output, out + c + start_of(run, j * 64), acc[j], 64);
 
     c += run.last + 64;
   }
@@ -728,7 +729,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -917,7 +918,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s2__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -1881,7 +1882,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -1956,12 +1957,14 @@ INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* ac
 }
 
 INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j), 64));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 64), 64));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+  return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -2098,9 +2101,8 @@ OUT_OF_LINE void s8_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_max_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
-  const struct run run = run_of(shared->last + 64, 64, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -2120,8 +2122,8 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_max_store(&state, output, out + c + start_of(run, j), acc[j], 64);
+    s8_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_max_store(&state, output, out + c + start_of(run, j * 64), acc[j], 64);
 
     c += run.last + 64;
   }
@@ -2627,7 +2629,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2816,7 +2818,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s2__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -3780,7 +3782,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -3855,12 +3857,14 @@ INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* 
 }
 
 INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -3997,9 +4001,8 @@ OUT_OF_LINE void u16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -4019,8 +4022,8 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    u16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -4526,7 +4529,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4715,7 +4718,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6228,7 +6231,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6303,12 +6306,14 @@ INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* 
 }
 
 INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -6445,9 +6450,8 @@ OUT_OF_LINE void s16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -6467,8 +6471,8 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    s16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -6974,7 +6978,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -7163,7 +7167,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8676,7 +8680,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8771,12 +8775,14 @@ INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* 
 }
 
 INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -8913,9 +8919,8 @@ OUT_OF_LINE void f16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -8935,8 +8940,8 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    f16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -9442,7 +9447,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -9631,7 +9636,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -11144,7 +11149,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -11239,12 +11244,14 @@ INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec
 }
 
 INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -11381,9 +11388,8 @@ OUT_OF_LINE void bf16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -11403,8 +11409,8 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    bf16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -11910,7 +11916,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -12099,7 +12105,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -13612,7 +13618,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -13687,12 +13693,14 @@ INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* 
 }
 
 INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_max_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -13829,9 +13837,8 @@ OUT_OF_LINE void f32_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_max_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -13851,8 +13858,8 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f32_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_max_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -14358,7 +14365,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -14547,7 +14554,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -16138,7 +16145,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -16213,12 +16220,14 @@ INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* 
 }
 
 INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64_max_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -16355,9 +16364,8 @@ OUT_OF_LINE void f64_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_max_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -16377,8 +16385,8 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f64_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -16884,7 +16892,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -17073,7 +17081,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s2__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -18584,7 +18592,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_5s1__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -18660,12 +18668,14 @@ INLINE void f32_hastymax_fold_four(const struct f32_hastymax* state, struct run 
 }
 
 INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -18802,9 +18812,8 @@ OUT_OF_LINE void f32_hastymax_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_hastymax_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_hastymax_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -18824,8 +18833,8 @@ OUT_OF_LINE ptrdiff_t f32_hastymax_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_hastymax_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymax_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f32_hastymax_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymax_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -19331,7 +19340,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -19520,7 +19529,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -21111,7 +21120,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -21188,12 +21197,14 @@ INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* ac
 }
 
 INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j), 64));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 64), 64));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+  return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -21330,9 +21341,8 @@ OUT_OF_LINE void x8_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void x8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
-  const struct run run = run_of(shared->last + 64, 64, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -21352,8 +21362,8 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    x8_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) x8_max_store(&state, output, out + c + start_of(run, j), acc[j], 64);
+    x8_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x8_max_store(&state, output, out + c + start_of(run, j * 64), acc[j], 64);
 
     c += run.last + 64;
   }
@@ -21859,7 +21869,7 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s1__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -22048,7 +22058,7 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s2__avx512_u64(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 64 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 64);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -22951,12 +22961,14 @@ INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* 
 }
 
 INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -23093,9 +23105,8 @@ OUT_OF_LINE void x16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void x16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -23115,8 +23126,8 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    x16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) x16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    x16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -23622,7 +23633,7 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -23811,7 +23822,7 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -25286,12 +25297,14 @@ INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* 
 }
 
 INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 64) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -25428,9 +25441,8 @@ OUT_OF_LINE void k16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void k16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -25450,8 +25462,8 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    k16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) k16_max_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    k16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -25957,7 +25969,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -26146,7 +26158,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -27621,12 +27633,14 @@ INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* 
 }
 
 INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -27763,9 +27777,8 @@ OUT_OF_LINE void k32_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void k32_max_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -27785,8 +27798,8 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    k32_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) k32_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    k32_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k32_max_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -28292,7 +28305,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -28481,7 +28494,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -29954,12 +29967,14 @@ INLINE void k64_max_fold_four(const struct k64_max* state, struct run run, vec* 
 }
 
 INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -30096,9 +30111,8 @@ OUT_OF_LINE void k64_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void k64_max_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct k64_max state = k64_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -30118,8 +30132,8 @@ OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    k64_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) k64_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    k64_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k64_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -30625,7 +30639,7 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s1__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -30814,7 +30828,7 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s2__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;

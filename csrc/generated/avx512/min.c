@@ -57,12 +57,14 @@ INLINE void f32_min_fold_four(const struct f32_min* state, struct run run, vec* 
 }
 
 INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_min_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -199,9 +201,8 @@ OUT_OF_LINE void f32_min_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_min_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -221,8 +222,8 @@ OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_min_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_min_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f32_min_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_min_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -728,7 +729,7 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -917,7 +918,7 @@ void simdpool_f32_minpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2445,12 +2446,14 @@ INLINE void f64_min_fold_four(const struct f64_min* state, struct run run, vec* 
 }
 
 INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64_min_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -2587,9 +2590,8 @@ OUT_OF_LINE void f64_min_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_min_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -2609,8 +2611,8 @@ OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_min_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_min_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f64_min_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_min_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -3116,7 +3118,7 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s1__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -3305,7 +3307,7 @@ void simdpool_f64_minpool_minmax_ukernel_slide_3s2__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4754,12 +4756,14 @@ INLINE void f32_hastymin_fold_four(const struct f32_hastymin* state, struct run 
 }
 
 INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -4896,9 +4900,8 @@ OUT_OF_LINE void f32_hastymin_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_hastymin_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_hastymin_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -4918,8 +4921,8 @@ OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_hastymin_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymin_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f32_hastymin_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymin_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -5425,7 +5428,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -5614,7 +5617,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;

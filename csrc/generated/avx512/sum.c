@@ -68,12 +68,14 @@ INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* ac
 }
 
 INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 32) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 1 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Loads 64 elements, and adds up each two.
@@ -130,9 +132,8 @@ INLINE void u8_sum_flush(double totals[32], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -155,8 +156,8 @@ OUT_OF_LINE void u8_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint8_t);
       const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j), sums[j], 32);
+      u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 32), sums[j], 32);
       c += run.last + 32;
     }
     for (; c < (ptrdiff_t) channels; c += 64) {
@@ -278,9 +279,8 @@ OUT_OF_LINE void u8_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -300,8 +300,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    u8_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -532,10 +532,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      u8_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 32 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 32), totals[j], 32 * sizeof(double));
 
     c += run.last + 32;
   }
@@ -995,7 +995,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -1192,7 +1192,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2165,7 +2165,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2442,12 +2442,14 @@ INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* ac
 }
 
 INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j), 32));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j * 32), 32));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 32 ? elements : most * 32, 32, skew(p, 32) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 1 : 0;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
 // Loads 64 elements, and adds up each two.
@@ -2505,9 +2507,8 @@ INLINE void s8_sum_flush(double totals[32], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -2530,8 +2531,8 @@ OUT_OF_LINE void s8_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int8_t);
       const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j), sums[j], 32);
+      s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 32), sums[j], 32);
       c += run.last + 32;
     }
     for (; c < (ptrdiff_t) channels; c += 64) {
@@ -2653,9 +2654,8 @@ OUT_OF_LINE void s8_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 32, 32, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -2675,8 +2675,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 32);
+    s8_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
 
     c += run.last + 32;
   }
@@ -2907,10 +2907,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const int8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      s8_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 32 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 32), totals[j], 32 * sizeof(double));
 
     c += run.last + 32;
   }
@@ -3370,7 +3370,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -3567,7 +3567,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 32 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4478,12 +4478,14 @@ INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* 
 }
 
 INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -4517,9 +4519,8 @@ INLINE void u16_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -4542,8 +4543,8 @@ OUT_OF_LINE void u16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -4665,9 +4666,8 @@ OUT_OF_LINE void u16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -4687,8 +4687,8 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    u16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -4917,10 +4917,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      u16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -5384,7 +5384,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -5581,7 +5581,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6642,12 +6642,14 @@ INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* 
 }
 
 INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -6681,9 +6683,8 @@ INLINE void s16_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -6706,8 +6707,8 @@ OUT_OF_LINE void s16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int16_t);
       const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -6829,9 +6830,8 @@ OUT_OF_LINE void s16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -6851,8 +6851,8 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    s16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -7081,10 +7081,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const int16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      s16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -7548,7 +7548,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -7745,7 +7745,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8617,12 +8617,14 @@ INLINE void f16_sum_fold_four(const struct f16_sum* state, struct run run, vec* 
 }
 
 INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -8663,9 +8665,8 @@ INLINE void f16_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -8688,8 +8689,8 @@ OUT_OF_LINE void f16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -8811,9 +8812,8 @@ OUT_OF_LINE void f16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -8833,8 +8833,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -9058,10 +9058,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -9495,7 +9495,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -9692,7 +9692,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -11156,12 +11156,14 @@ INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec
 }
 
 INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -11202,9 +11204,8 @@ INLINE void bf16_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -11227,8 +11228,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      bf16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -11350,9 +11351,8 @@ OUT_OF_LINE void bf16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -11372,8 +11372,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    bf16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -11597,10 +11597,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      bf16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -12034,7 +12034,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -12231,7 +12231,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -13695,12 +13695,14 @@ INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* 
 }
 
 INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -13730,9 +13732,8 @@ INLINE void f32_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -13755,8 +13756,8 @@ OUT_OF_LINE void f32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -13880,9 +13881,8 @@ OUT_OF_LINE void f32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -13902,8 +13902,8 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -14141,10 +14141,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f32_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -14600,7 +14600,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -14797,7 +14797,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -15835,7 +15835,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -16669,12 +16669,14 @@ INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* 
 }
 
 INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -16692,9 +16694,8 @@ INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t o
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -16717,8 +16718,8 @@ OUT_OF_LINE void f64_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(double);
       const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -16842,9 +16843,8 @@ OUT_OF_LINE void f64_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -16864,8 +16864,8 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f64_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -17413,7 +17413,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -17610,7 +17610,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx512_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -18576,12 +18576,14 @@ INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* 
 }
 
 INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -18597,9 +18599,8 @@ INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -18622,8 +18623,8 @@ OUT_OF_LINE void u32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint32_t);
       const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -18745,9 +18746,8 @@ OUT_OF_LINE void u32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_streams(
-    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -18767,8 +18767,8 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
-    u32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    u32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -19252,12 +19252,14 @@ INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* 
 }
 
 INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -19273,9 +19275,8 @@ INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -19298,8 +19299,8 @@ OUT_OF_LINE void s32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int32_t);
       const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -19421,9 +19422,8 @@ OUT_OF_LINE void s32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -19443,8 +19443,8 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    s32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    s32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -19928,12 +19928,14 @@ INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* 
 }
 
 INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -19949,9 +19951,8 @@ INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -19974,8 +19975,8 @@ OUT_OF_LINE void s64_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int64_t);
       const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -20099,9 +20100,8 @@ OUT_OF_LINE void s64_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -20121,8 +20121,8 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    s64_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -20918,12 +20918,14 @@ INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run ru
 }
 
 INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 32) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -20939,9 +20941,8 @@ INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* outp
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32wide_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -20964,8 +20965,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32wide_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -21162,12 +21163,14 @@ INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run ru
 }
 
 INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -21183,9 +21186,8 @@ INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* outp
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -21208,8 +21210,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int64_t);
       const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s64half_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -21333,9 +21335,8 @@ OUT_OF_LINE void s64half_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64half_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -21355,8 +21356,8 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64half_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    s64half_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -21864,12 +21865,14 @@ INLINE void f16nan_sum_fold_four(const struct f16nan_sum* state, struct run run,
 }
 
 INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -21892,9 +21895,8 @@ INLINE void f16nan_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -21917,8 +21919,8 @@ OUT_OF_LINE void f16nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -22040,9 +22042,8 @@ OUT_OF_LINE void f16nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -22062,8 +22063,8 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -22287,10 +22288,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -22614,12 +22615,14 @@ INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run ru
 }
 
 INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 32) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -22642,9 +22645,8 @@ INLINE void bf16nan_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -22667,8 +22669,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      bf16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -22790,9 +22792,8 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -22812,8 +22813,8 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    bf16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -23037,10 +23038,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      bf16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -23364,12 +23365,14 @@ INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run,
 }
 
 INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 64) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -23392,9 +23395,8 @@ INLINE void f32nan_sum_flush(double totals[16], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -23417,8 +23419,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j), sums[j], 16);
+      f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
     }
     for (; c < (ptrdiff_t) channels; c += 32) {
@@ -23542,9 +23544,8 @@ OUT_OF_LINE void f32nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -23564,8 +23565,8 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    f32nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -23803,10 +23804,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f32nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 16 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 16), totals[j], 16 * sizeof(double));
 
     c += run.last + 16;
   }
@@ -24144,12 +24145,14 @@ INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run,
 }
 
 INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 64) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -24165,9 +24168,8 @@ INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -24190,8 +24192,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(double);
       const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f64nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -24315,9 +24317,8 @@ OUT_OF_LINE void f64nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -24337,8 +24338,8 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f64nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }

@@ -57,12 +57,14 @@ INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* ac
 }
 
 INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j), 64));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 64), 64));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+  return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -1505,12 +1507,14 @@ INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* ac
 }
 
 INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j), 64));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 64), 64));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+  return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -2955,12 +2959,14 @@ INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* ac
 }
 
 INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j), 64));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 64), 64));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 64 ? elements : most * 64, 64, skew(p, 64) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
+  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+  return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.

@@ -57,12 +57,14 @@ INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* ac
 }
 
 INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -185,9 +187,8 @@ OUT_OF_LINE void u8_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -207,8 +208,8 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    u8_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_max_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -673,7 +674,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s1__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -862,7 +863,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_3s2__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -1991,7 +1992,7 @@ void simdpool_u8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2066,12 +2067,14 @@ INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* ac
 }
 
 INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -2194,9 +2197,8 @@ OUT_OF_LINE void s8_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_max_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -2216,8 +2218,8 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    s8_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_max_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -2682,7 +2684,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s1__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2871,7 +2873,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_3s2__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4000,7 +4002,7 @@ void simdpool_s8_maxpool_minmax_ukernel_slide_5s1__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4075,12 +4077,14 @@ INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* 
 }
 
 INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -4203,9 +4207,8 @@ OUT_OF_LINE void u16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u16_max state = u16_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -4225,8 +4228,8 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    u16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -4691,7 +4694,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4880,7 +4883,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6009,7 +6012,7 @@ void simdpool_u16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6084,12 +6087,14 @@ INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* 
 }
 
 INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -6212,9 +6217,8 @@ OUT_OF_LINE void s16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s16_max state = s16_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -6234,8 +6238,8 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    s16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -6700,7 +6704,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6889,7 +6893,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8018,7 +8022,7 @@ void simdpool_s16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8113,12 +8117,14 @@ INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* 
 }
 
 INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -8241,9 +8247,8 @@ OUT_OF_LINE void f16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -8263,8 +8268,8 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -8729,7 +8734,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8918,7 +8923,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -10047,7 +10052,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -10142,12 +10147,14 @@ INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec
 }
 
 INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -10270,9 +10277,8 @@ OUT_OF_LINE void bf16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -10292,8 +10298,8 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    bf16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -10758,7 +10764,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -10947,7 +10953,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -12076,7 +12082,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -12151,12 +12157,14 @@ INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* 
 }
 
 INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_max_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -12279,9 +12287,8 @@ OUT_OF_LINE void f32_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_max_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -12301,8 +12308,8 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_max_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f32_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_max_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -12763,7 +12770,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -12952,7 +12959,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_3s2__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -14161,7 +14168,7 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -14236,12 +14243,14 @@ INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* 
 }
 
 INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64_max_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -14364,9 +14373,8 @@ OUT_OF_LINE void f64_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_max_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64_max state = f64_max_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -14386,8 +14394,8 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_max_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    f64_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_max_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -14804,7 +14812,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s1__neon_u2(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 2);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -14993,7 +15001,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_3s2__neon_u2(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 2);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -15939,7 +15947,7 @@ void simdpool_f64_maxpool_minmax_ukernel_slide_5s1__neon_u2(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 2);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -16016,12 +16024,14 @@ INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* ac
 }
 
 INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j), 16));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 16), 16));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 16 ? elements : most * 16, 16, skew(p, 16) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -16144,9 +16154,8 @@ OUT_OF_LINE void x8_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void x8_max_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct x8_max state = x8_max_prepare(params);
-  const struct run run = run_of(shared->last + 16, 16, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x8_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -16166,8 +16175,8 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    x8_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) x8_max_store(&state, output, out + c + start_of(run, j), acc[j], 16);
+    x8_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x8_max_store(&state, output, out + c + start_of(run, j * 16), acc[j], 16);
 
     c += run.last + 16;
   }
@@ -16632,7 +16641,7 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s1__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -16821,7 +16830,7 @@ void simdpool_x8_maxpool_minmax_ukernel_slide_3s2__neon_u16(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 16 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 16);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -17897,12 +17906,14 @@ INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* 
 }
 
 INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -18025,9 +18036,8 @@ OUT_OF_LINE void x16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void x16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct x16_max state = x16_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) x16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -18047,8 +18057,8 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    x16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) x16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    x16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) x16_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -18513,7 +18523,7 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -18702,7 +18712,7 @@ void simdpool_x16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -19801,12 +19811,14 @@ INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* 
 }
 
 INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -19929,9 +19941,8 @@ OUT_OF_LINE void k16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void k16_max_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct k16_max state = k16_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -19951,8 +19962,8 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    k16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) k16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    k16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k16_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -20417,7 +20428,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -20606,7 +20617,7 @@ void simdpool_k16_maxpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -21705,12 +21716,14 @@ INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* 
 }
 
 INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -21833,9 +21846,8 @@ OUT_OF_LINE void k32_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void k32_max_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct k32_max state = k32_max_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k32_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -21855,8 +21867,8 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    k32_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) k32_max_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    k32_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k32_max_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -22317,7 +22329,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -22506,7 +22518,7 @@ void simdpool_k32_maxpool_minmax_ukernel_slide_3s2__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -23605,12 +23617,14 @@ INLINE void k64_max_fold_four(const struct k64_max* state, struct run run, vec* 
 }
 
 INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -23733,9 +23747,8 @@ OUT_OF_LINE void k64_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void k64_max_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct k64_max state = k64_max_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) k64_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -23755,8 +23768,8 @@ OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    k64_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) k64_max_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    k64_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) k64_max_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -24173,7 +24186,7 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s1__neon_u2(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 2);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -24362,7 +24375,7 @@ void simdpool_k64_maxpool_minmax_ukernel_slide_3s2__neon_u2(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 2);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;

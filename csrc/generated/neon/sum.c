@@ -68,12 +68,14 @@ INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* ac
 }
 
 INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 8) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 1 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Loads 16 elements, and adds up each two.
@@ -130,9 +132,8 @@ INLINE void u8_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -155,8 +156,8 @@ OUT_OF_LINE void u8_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint8_t);
       const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -266,9 +267,8 @@ OUT_OF_LINE void u8_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u8_sum_streams(
-    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -288,8 +288,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
-    u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    u8_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -515,10 +515,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      u8_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -960,7 +960,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -1157,7 +1157,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2117,7 +2117,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -2388,12 +2388,14 @@ INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* ac
 }
 
 INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 8) / 1);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 1 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Loads 16 elements, and adds up each two.
@@ -2451,9 +2453,8 @@ INLINE void s8_sum_flush(double totals[8], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -2476,8 +2477,8 @@ OUT_OF_LINE void s8_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int8_t);
       const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s8_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j), sums[j], 8);
+      s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
@@ -2587,9 +2588,8 @@ OUT_OF_LINE void s8_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s8_sum_streams(
-    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int8_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s8_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -2609,8 +2609,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
-    s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    s8_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -2836,10 +2836,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const int8_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s8_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      s8_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 8 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 8), totals[j], 8 * sizeof(double));
 
     c += run.last + 8;
   }
@@ -3281,7 +3281,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -3478,7 +3478,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -4376,12 +4376,14 @@ INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* 
 }
 
 INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -4415,9 +4417,8 @@ INLINE void u16_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -4440,8 +4441,8 @@ OUT_OF_LINE void u16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -4551,9 +4552,8 @@ OUT_OF_LINE void u16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -4573,8 +4573,8 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    u16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -4794,10 +4794,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      u16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      u16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -5241,7 +5241,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -5438,7 +5438,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -6486,12 +6486,14 @@ INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* 
 }
 
 INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -6525,9 +6527,8 @@ INLINE void s16_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -6550,8 +6551,8 @@ OUT_OF_LINE void s16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int16_t);
       const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -6661,9 +6662,8 @@ OUT_OF_LINE void s16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s16_sum_streams(
-    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -6683,8 +6683,8 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
-    s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    s16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -6904,10 +6904,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const int16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      s16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      s16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -7351,7 +7351,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -7548,7 +7548,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -8413,12 +8413,14 @@ INLINE void f16_sum_fold_four(const struct f16_sum* state, struct run run, vec* 
 }
 
 INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -8459,9 +8461,8 @@ INLINE void f16_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -8484,8 +8485,8 @@ OUT_OF_LINE void f16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -8595,9 +8596,8 @@ OUT_OF_LINE void f16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -8617,8 +8617,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -8838,10 +8838,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -9255,7 +9255,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -9452,7 +9452,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -10972,12 +10972,14 @@ INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec
 }
 
 INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -11018,9 +11020,8 @@ INLINE void bf16_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -11043,8 +11044,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      bf16_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -11154,9 +11155,8 @@ OUT_OF_LINE void bf16_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -11176,8 +11176,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    bf16_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -11397,10 +11397,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      bf16_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -11814,7 +11814,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -12011,7 +12011,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -13531,12 +13531,14 @@ INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* 
 }
 
 INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -13566,9 +13568,8 @@ INLINE void f32_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -13591,8 +13592,8 @@ OUT_OF_LINE void f32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -13702,9 +13703,8 @@ OUT_OF_LINE void f32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -13724,8 +13724,8 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -13945,10 +13945,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f32_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -14362,7 +14362,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -14559,7 +14559,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -15594,7 +15594,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__neon_u4(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 4 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 4);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -16477,12 +16477,14 @@ INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* 
 }
 
 INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -16500,9 +16502,8 @@ INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t o
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -16525,8 +16526,8 @@ OUT_OF_LINE void f64_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(double);
       const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
     }
     for (; c < (ptrdiff_t) channels; c += 4) {
@@ -16636,9 +16637,8 @@ OUT_OF_LINE void f64_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -16658,8 +16658,8 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    f64_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -17113,7 +17113,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__neon_u2(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 2);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -17310,7 +17310,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__neon_u2(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 2 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 2);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -18281,12 +18281,14 @@ INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* 
 }
 
 INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 8) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -18302,9 +18304,8 @@ INLINE void u32_sum_store(const struct u32_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -18327,8 +18328,8 @@ OUT_OF_LINE void u32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint32_t);
       const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      u32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
     }
     for (; c < (ptrdiff_t) channels; c += 4) {
@@ -18438,9 +18439,8 @@ OUT_OF_LINE void u32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void u32_sum_streams(
-    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct u32_sum state = u32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) u32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -18460,8 +18460,8 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
-    u32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    u32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -18874,12 +18874,14 @@ INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* 
 }
 
 INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 8) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -18895,9 +18897,8 @@ INLINE void s32_sum_store(const struct s32_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -18920,8 +18921,8 @@ OUT_OF_LINE void s32_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int32_t);
       const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s32_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
     }
     for (; c < (ptrdiff_t) channels; c += 4) {
@@ -19031,9 +19032,8 @@ OUT_OF_LINE void s32_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s32_sum_streams(
-    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int32_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s32_sum state = s32_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s32_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -19053,8 +19053,8 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
-    s32_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    s32_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -19467,12 +19467,14 @@ INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* 
 }
 
 INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -19488,9 +19490,8 @@ INLINE void s64_sum_store(const struct s64_sum* state UNUSED, void* output, ptrd
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -19513,8 +19514,8 @@ OUT_OF_LINE void s64_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int64_t);
       const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s64_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
     }
     for (; c < (ptrdiff_t) channels; c += 4) {
@@ -19624,9 +19625,8 @@ OUT_OF_LINE void s64_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s64_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s64_sum state = s64_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -19646,8 +19646,8 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    s64_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -20381,12 +20381,14 @@ INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run ru
 }
 
 INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 8) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -20402,9 +20404,8 @@ INLINE void f32wide_sum_store(const struct f32wide_sum* state UNUSED, void* outp
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32wide_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32wide_sum state = f32wide_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -20427,8 +20428,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32wide_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
     }
     for (; c < (ptrdiff_t) channels; c += 4) {
@@ -20609,12 +20610,14 @@ INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run ru
 }
 
 INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -20630,9 +20633,8 @@ INLINE void s64half_sum_store(const struct s64half_sum* state UNUSED, void* outp
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -20655,8 +20657,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(int64_t);
       const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      s64half_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
     }
     for (; c < (ptrdiff_t) channels; c += 4) {
@@ -20766,9 +20768,8 @@ OUT_OF_LINE void s64half_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void s64half_sum_streams(
-    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const int64_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct s64half_sum state = s64half_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s64half_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -20788,8 +20789,8 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
-    s64half_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    s64half_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -21210,12 +21211,14 @@ INLINE void f16nan_sum_fold_four(const struct f16nan_sum* state, struct run run,
 }
 
 INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -21238,9 +21241,8 @@ INLINE void f16nan_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -21263,8 +21265,8 @@ OUT_OF_LINE void f16nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -21374,9 +21376,8 @@ OUT_OF_LINE void f16nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -21396,8 +21397,8 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -21617,10 +21618,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -21924,12 +21925,14 @@ INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run ru
 }
 
 INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 8) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -21952,9 +21955,8 @@ INLINE void bf16nan_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -21977,8 +21979,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(uint16_t);
       const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      bf16nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -22088,9 +22090,8 @@ OUT_OF_LINE void bf16nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -22110,8 +22111,8 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    bf16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -22331,10 +22332,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const uint16_t* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      bf16nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      bf16nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -22638,12 +22639,14 @@ INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run,
 }
 
 INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -22666,9 +22669,8 @@ INLINE void f32nan_sum_flush(double totals[4], vec v) {
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -22691,8 +22693,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f32nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j), sums[j], 4);
+      f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
@@ -22802,9 +22804,8 @@ OUT_OF_LINE void f32nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -22824,8 +22825,8 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f32nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -23045,10 +23046,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
       const ptrdiff_t taps = least(w->count - done, 128);
       const float* p = window + done * a.tap_stride + c;
       vec acc[CHUNK];
-      f32nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
+      f32nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_flush(totals[j], acc[j]);
     }
-    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j), totals[j], 4 * sizeof(double));
+    for (ptrdiff_t j = 0; j < run.vectors; j++) memcpy((double*) output + out + c + start_of(run, j * 4), totals[j], 4 * sizeof(double));
 
     c += run.last + 4;
   }
@@ -23352,12 +23353,14 @@ INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run,
 }
 
 INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -23373,9 +23376,8 @@ INLINE void f64nan_sum_store(const struct f64nan_sum* state UNUSED, void* output
 
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_tap_streams(
-    const void* const* input, size_t offset, ptrdiff_t taps, const struct run* shared, vec* sums, const struct simdpool_params* params) {
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
   for (ptrdiff_t i = 0; i < passes; i++) {
@@ -23398,8 +23400,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
       const size_t offset = input_offset + c * sizeof(double);
       const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
       vec sums[CHUNK + 2];
-      f64nan_sum_tap_streams(input, offset, kernel_elements, &run, sums, params);
-      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j), sums[j], 2);
+      f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
     }
     for (; c < (ptrdiff_t) channels; c += 4) {
@@ -23509,9 +23511,8 @@ OUT_OF_LINE void f64nan_sum_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64nan_sum_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64nan_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -23531,8 +23532,8 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64nan_sum_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    f64nan_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }

@@ -57,12 +57,14 @@ INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* 
 }
 
 INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j), 8));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 8), 8));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 8 ? elements : most * 8, 8, skew(p, 16) / 2);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -185,9 +187,8 @@ OUT_OF_LINE void f16_max_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f16_max state = f16_max_prepare(params);
-  const struct run run = run_of(shared->last + 8, 8, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -207,8 +208,8 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
-    f16_max_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j), acc[j], 8);
+    f16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
 
     c += run.last + 8;
   }
@@ -673,7 +674,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__neonfp16_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -862,7 +863,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__neonfp16_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
@@ -1991,7 +1992,7 @@ void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__neonfp16_u8(
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
       for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = a.channels - c < chunk + 8 ? a.channels - c : chunk;
+        pair.channels = next_chunk(a.channels - c, chunk, 8);
         pair.out = plane * a.planes.output + y * a.down.output_stride + c;
         // Without a second row, its results are overwritten at once.
         pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;

@@ -248,8 +248,8 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -627,8 +627,8 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -1006,8 +1006,8 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -1385,8 +1385,8 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -1764,8 +1764,8 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
@@ -2144,8 +2144,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
       if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
-        for (ptrdiff_t c = 0, run; (run = a.spans.channels - c) > 0;) {
-          if (run >= (CHUNK + 1) * 4) run = CHUNK * 4;
+        for (ptrdiff_t c = 0; c < a.spans.channels;) {
+          const ptrdiff_t run = next_chunk(a.spans.channels - c, CHUNK * 4, 4);
           f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];

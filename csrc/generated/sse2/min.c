@@ -57,12 +57,14 @@ INLINE void f32_min_fold_four(const struct f32_min* state, struct run run, vec* 
 }
 
 INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_min_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -185,9 +187,8 @@ OUT_OF_LINE void f32_min_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_min_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_min state = f32_min_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -207,8 +208,8 @@ OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_min_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_min_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f32_min_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_min_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }
@@ -857,12 +858,14 @@ INLINE void f64_min_fold_four(const struct f64_min* state, struct run run, vec* 
 }
 
 INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j), 2));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j * 2), 2));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f64_min_chunk(const double* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 2 ? elements : most * 2, 2, skew(p, 16) / 8);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+  return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -985,9 +988,8 @@ OUT_OF_LINE void f64_min_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f64_min_streams(
-    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const double* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f64_min state = f64_min_prepare(params);
-  const struct run run = run_of(shared->last + 2, 2, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f64_min_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -1007,8 +1009,8 @@ OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
-    f64_min_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_min_store(&state, output, out + c + start_of(run, j), acc[j], 2);
+    f64_min_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f64_min_store(&state, output, out + c + start_of(run, j * 2), acc[j], 2);
 
     c += run.last + 2;
   }
@@ -1614,12 +1616,14 @@ INLINE void f32_hastymin_fold_four(const struct f32_hastymin* state, struct run 
 }
 
 INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j), 4));
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j * 4), 4));
 }
 
-// Up to `most` vectors of the `elements` at p, but all of them if less than a vector would be left.
-INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t elements, ptrdiff_t most) {
-  return run_of(elements < (most + 1) * 4 ? elements : most * 4, 4, skew(p, 16) / 4);
+// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
+INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
+  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
+  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+  return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
 // Folds each pair of neighbouring lanes: those of a, then those of b.
@@ -1742,9 +1746,8 @@ OUT_OF_LINE void f32_hastymin_sixteen(
 
 // Folds each vector of a run over all taps.
 OUT_OF_LINE void f32_hastymin_streams(
-    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, const struct run* shared, vec* acc, const struct simdpool_params* params) {
+    const float* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const struct run run = run_of(shared->last + 4, 4, shared->shift);
   const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
   for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_identity(&state);
   for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f32_hastymin_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
@@ -1764,8 +1767,8 @@ OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
-    f32_hastymin_streams(p, a.tap_stride, taps, &run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymin_store(&state, output, out + c + start_of(run, j), acc[j], 4);
+    f32_hastymin_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) f32_hastymin_store(&state, output, out + c + start_of(run, j * 4), acc[j], 4);
 
     c += run.last + 4;
   }

@@ -155,10 +155,8 @@ def gather(job: Pass, forced: bool) -> View | None:
         ):
             return None  # spread each row once, and then copy it
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
-        if (
-            job.channels == 1
-            and windows.taps > (2 if 1 in (windows.outputs, len(job.axes)) else 4) * per_block * rows_at_once
-        ):
+        taps_per_output = 2 if windows.outputs == 1 or len(job.axes) == 1 else 4  # of a block, at most
+        if job.channels == 1 and windows.taps > taps_per_output * per_block * rows_at_once:
             return None  # collapse
 
     target = job.commit("gather")

@@ -15,10 +15,8 @@ def shapes(kernel, dice):
         yield {"rows": dice.between(2, lanes + 2), "counts": [run] * dice.pick(1, 1, 3)}
         yield {"rows": dice.between(lanes, 2 * lanes + 1), "counts": [min(run, 4 * lanes + 1)]}
     yield {"rows": 3, "counts": range(31)}
-    yield {
-        "rows": 2,
-        "counts": [12 * lanes, 13 * lanes + 1],
-    }  # these go on from a multiple of the vector's size
+    # These go on from a multiple of the vector's size.
+    yield {"rows": 2, "counts": [12 * lanes, 13 * lanes + 1]}
     # Short windows go a vector of rows at a time, unless a row has too many for that.
     for count, longest in ((2, 2 * lanes), (3, 2 * lanes + 1), (5, lanes + 1), (1024 // lanes + 9, 2)):
         counts = [longest] + [dice.between(0, longest) for _ in range(count - 1)]
