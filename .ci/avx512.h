@@ -53,5 +53,6 @@ static inline void copy_bytes(void* to, const void* from, uint64_t mask) {
 #define MASKED_STORE(type, p, mask, v) ({ const type stored = (v); copy_bytes(p, &stored, mask); })
 #define _mm256_maskz_loadu_epi8(...) MASKED_LOAD(__m256i, __VA_ARGS__)
 #define _mm512_maskz_loadu_epi8(...) MASKED_LOAD(__m512i, __VA_ARGS__)
+#define _mm512_maskz_loadu_epi32(mask, p) MASKED_LOAD(__m512i, _pdep_u64(mask, 0x1111111111111111) * 15, p)
 #define _mm256_mask_storeu_epi8(...) MASKED_STORE(__m256i, __VA_ARGS__)
 #define _mm512_mask_storeu_epi8(...) MASKED_STORE(__m512i, __VA_ARGS__)

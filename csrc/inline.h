@@ -28,13 +28,17 @@ INLINE ptrdiff_t opaque(ptrdiff_t offset) {
 
 // Asks for the line that a stream will reach soon. The hardware loses track of streams that come
 // in short or interleaved runs. A prefetch never faults, and changes no memory.
-INLINE void prefetch_after(const void* p) { __builtin_prefetch((const void*) ((uintptr_t) p + 2048)); }
+INLINE void prefetch(const void* p) { __builtin_prefetch(p); }
+INLINE void prefetch_after(const void* p) { prefetch((const void*) ((uintptr_t) p + 2048)); }
 
 // How many bytes `p` lies past a multiple of `size`. A load that straddles two cache lines costs two.
 INLINE ptrdiff_t skew(const void* p, size_t size) { return (ptrdiff_t) ((uintptr_t) p % size); }
 
-// How many of the elements that are `left` to take next: a chunk, or all if less than a vector would remain.
-INLINE ptrdiff_t next_chunk(ptrdiff_t left, ptrdiff_t chunk, ptrdiff_t lanes) { return left < chunk + lanes ? left : chunk; }
+// How many of the elements that are `left` to take next: a chunk, or all if less than `fewest` would remain.
+INLINE ptrdiff_t next_chunk(ptrdiff_t left, ptrdiff_t chunk, ptrdiff_t fewest) { return left < chunk + fewest ? left : chunk; }
+
+// The accumulators of a run: as a rule, and at most. More would not stay in L1 while four taps stream through it.
+enum { RUN_BYTES = 4096, MOST_RUN_BYTES = RUN_BYTES * 3 / 2 + 64 };
 
 // A run in so many vectors. Each starts `shift` elements early, where it is aligned, but none before 0 or after `last`.
 struct run {

@@ -110,6 +110,29 @@ def test_global_pooling_of_one_channel_takes_one_pass(shape, axes):
     assert "separable" not in plan.strategies
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "int64", "float16", "float32"])
+@pytest.mark.parametrize("operator", ["AdaptiveMaxPool", "AdaptiveAvgPool"])
+def test_global_pooling_stacks_the_pixels_of_few_channels(operator, dtype, isa):
+    """With no pixel left over, with some, and with more layers than an accumulator takes."""
+    for seed, shape in enumerate([(2, 12288, 3), (2, 4001, 20), (1, 50021, 5)]):
+        case = Case(operator, shape, dtype, {"output_size": 1, "axes": (1,)}, "peaks", seed)
+        check_forward(case, Setting(isa, flush=["start", "end"][seed % 2]))
+        with simdpool.use_isa(isa):
+            assert "stacking" in case.op.explain(case.x).strategies or isa == "scalar" or dtype == "int64"
+
+
+@pytest.mark.parametrize("shape, axis", [((33, 201), 1), ((16, 1000), 1), ((201, 272), 0), ((3001, 12), 0)])
+def test_a_float_sum_is_the_same_at_any_address(shape, axis, isa):
+    """These kernels align their loads, which moves each cell to another lane."""
+    x = np.random.default_rng(0).normal(size=shape).astype(np.float32)
+    room, op = np.empty(x.size + 16, np.float32), simdpool.AdaptiveAvgPool(1, axes=(axis,))
+    with simdpool.use_isa(isa):
+        for shift in range(16):
+            moved = room[shift : shift + x.size].reshape(shape)
+            moved[...] = x
+            assert np.array_equal(op(moved), op(x))
+
+
 @pytest.mark.parametrize("shape, kernel", [((9, 10, 20), 3), ((90, 85, 17), 5), ((6, 400, 1), 3)])
 @pytest.mark.parametrize("dtype", ["uint8", "float32"])
 def test_borders_of_a_mean_have_their_own_divisors(shape, kernel, dtype, isa):

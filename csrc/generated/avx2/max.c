@@ -46,24 +46,21 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = u8_max_load(state, p0 + c, 32);
-    const vec v1 = u8_max_load(state, p1 + c, 32);
-    const vec v2 = u8_max_load(state, p2 + c, 32);
-    const vec v3 = u8_max_load(state, p3 + c, 32);
-    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + 0, 32), u8_max_load(state, p1 + 0, 32)), u8_max_fold(u8_max_load(state, p2 + 0, 32), u8_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + c, 32), u8_max_load(state, p1 + c, 32)), u8_max_fold(u8_max_load(state, p2 + c, 32), u8_max_load(state, p3 + c, 32)))), acc++;
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + run.last, 32), u8_max_load(state, p1 + run.last, 32)), u8_max_fold(u8_max_load(state, p2 + run.last, 32), u8_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = u8_max_fold(*acc, u8_max_load(state, p0 + c, 32)), acc++;
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 32;
+  const ptrdiff_t shift = skew(p, 32) / 1;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -203,10 +200,10 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_max state = u8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -316,7 +313,7 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -621,6 +618,7 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
       {
         const vec upper = u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 32);
         u8_max_store(&state, output, out + c, upper, 32);
       }
@@ -756,6 +754,7 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       {
         const vec upper = u8_max_fold(columns->upper[0], u8_max_fold(upper0, upper1));
         const vec lower = u8_max_fold(columns->lower[0], u8_max_fold(lower0, lower1));
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 32);
         u8_max_store(&state, output, out + c, upper, 32);
       }
@@ -796,6 +795,7 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       {
         const vec upper = u8_max_fold(columns->upper[0], u8_max_fold(upper0, upper1));
         const vec lower = u8_max_fold(columns->lower[0], u8_max_fold(lower0, lower1));
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 32);
         u8_max_store(&state, output, out + c, upper, 32);
       }
@@ -1105,6 +1105,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
         }
         p += 64;
         const vec result = u8_max_fold_pairs(low0, high0);
+        
         u8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -1178,6 +1179,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         u8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -1258,6 +1260,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
         const vec pairs0 = u8_max_fold_pairs(low0, high0);
         const vec pairs1 = u8_max_fold_pairs(low1, high1);
         const vec result = u8_max_fold_pairs(pairs0, pairs1);
+        
         u8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -1451,6 +1454,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
         }
         p += 64;
         const vec result = u8_max_fold_pairs(low0, high0);
+        
         u8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -1573,6 +1577,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         u8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -1907,6 +1912,7 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
       {
         const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 32);
         u8_max_store(&state, output, out + c, upper, 32);
       }
@@ -2038,24 +2044,21 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = s8_max_load(state, p0 + c, 32);
-    const vec v1 = s8_max_load(state, p1 + c, 32);
-    const vec v2 = s8_max_load(state, p2 + c, 32);
-    const vec v3 = s8_max_load(state, p3 + c, 32);
-    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + 0, 32), s8_max_load(state, p1 + 0, 32)), s8_max_fold(s8_max_load(state, p2 + 0, 32), s8_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + c, 32), s8_max_load(state, p1 + c, 32)), s8_max_fold(s8_max_load(state, p2 + c, 32), s8_max_load(state, p3 + c, 32)))), acc++;
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + run.last, 32), s8_max_load(state, p1 + run.last, 32)), s8_max_fold(s8_max_load(state, p2 + run.last, 32), s8_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = s8_max_fold(*acc, s8_max_load(state, p0 + c, 32)), acc++;
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 32;
+  const ptrdiff_t shift = skew(p, 32) / 1;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -2195,10 +2198,10 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_max state = s8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2308,7 +2311,7 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -2613,6 +2616,7 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
       {
         const vec upper = s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 32);
         s8_max_store(&state, output, out + c, upper, 32);
       }
@@ -2748,6 +2752,7 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       {
         const vec upper = s8_max_fold(columns->upper[0], s8_max_fold(upper0, upper1));
         const vec lower = s8_max_fold(columns->lower[0], s8_max_fold(lower0, lower1));
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 32);
         s8_max_store(&state, output, out + c, upper, 32);
       }
@@ -2788,6 +2793,7 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       {
         const vec upper = s8_max_fold(columns->upper[0], s8_max_fold(upper0, upper1));
         const vec lower = s8_max_fold(columns->lower[0], s8_max_fold(lower0, lower1));
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 32);
         s8_max_store(&state, output, out + c, upper, 32);
       }
@@ -3097,6 +3103,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
         }
         p += 64;
         const vec result = s8_max_fold_pairs(low0, high0);
+        
         s8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -3170,6 +3177,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         s8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -3250,6 +3258,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
         const vec pairs0 = s8_max_fold_pairs(low0, high0);
         const vec pairs1 = s8_max_fold_pairs(low1, high1);
         const vec result = s8_max_fold_pairs(pairs0, pairs1);
+        
         s8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -3443,6 +3452,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
         }
         p += 64;
         const vec result = s8_max_fold_pairs(low0, high0);
+        
         s8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -3565,6 +3575,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         s8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -3899,6 +3910,7 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
       {
         const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 32);
         s8_max_store(&state, output, out + c, upper, 32);
       }
@@ -4030,24 +4042,21 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = u16_max_load(state, p0 + c, 16);
-    const vec v1 = u16_max_load(state, p1 + c, 16);
-    const vec v2 = u16_max_load(state, p2 + c, 16);
-    const vec v3 = u16_max_load(state, p3 + c, 16);
-    *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + 0, 16), u16_max_load(state, p1 + 0, 16)), u16_max_fold(u16_max_load(state, p2 + 0, 16), u16_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + c, 16), u16_max_load(state, p1 + c, 16)), u16_max_fold(u16_max_load(state, p2 + c, 16), u16_max_load(state, p3 + c, 16)))), acc++;
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + run.last, 16), u16_max_load(state, p1 + run.last, 16)), u16_max_fold(u16_max_load(state, p2 + run.last, 16), u16_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u16_max_fold(*acc, u16_max_load(state, p0 + c, 16)), acc++;
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -4187,10 +4196,10 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_max state = u16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4300,7 +4309,7 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -4605,6 +4614,7 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
       {
         const vec upper = u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 16);
         u16_max_store(&state, output, out + c, upper, 16);
       }
@@ -4740,6 +4750,7 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       {
         const vec upper = u16_max_fold(columns->upper[0], u16_max_fold(upper0, upper1));
         const vec lower = u16_max_fold(columns->lower[0], u16_max_fold(lower0, lower1));
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 16);
         u16_max_store(&state, output, out + c, upper, 16);
       }
@@ -4780,6 +4791,7 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       {
         const vec upper = u16_max_fold(columns->upper[0], u16_max_fold(upper0, upper1));
         const vec lower = u16_max_fold(columns->lower[0], u16_max_fold(lower0, lower1));
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 16);
         u16_max_store(&state, output, out + c, upper, 16);
       }
@@ -5089,6 +5101,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         }
         p += 32;
         const vec result = u16_max_fold_pairs(low0, high0);
+        
         u16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -5162,6 +5175,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u16_max_fold(u16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -5242,6 +5256,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
         const vec pairs0 = u16_max_fold_pairs(low0, high0);
         const vec pairs1 = u16_max_fold_pairs(low1, high1);
         const vec result = u16_max_fold_pairs(pairs0, pairs1);
+        
         u16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -5435,6 +5450,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         }
         p += 32;
         const vec result = u16_max_fold_pairs(low0, high0);
+        
         u16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -5557,6 +5573,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u16_max_fold(u16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -5891,6 +5908,7 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
       {
         const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 16);
         u16_max_store(&state, output, out + c, upper, 16);
       }
@@ -6022,24 +6040,21 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = s16_max_load(state, p0 + c, 16);
-    const vec v1 = s16_max_load(state, p1 + c, 16);
-    const vec v2 = s16_max_load(state, p2 + c, 16);
-    const vec v3 = s16_max_load(state, p3 + c, 16);
-    *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + 0, 16), s16_max_load(state, p1 + 0, 16)), s16_max_fold(s16_max_load(state, p2 + 0, 16), s16_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + c, 16), s16_max_load(state, p1 + c, 16)), s16_max_fold(s16_max_load(state, p2 + c, 16), s16_max_load(state, p3 + c, 16)))), acc++;
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + run.last, 16), s16_max_load(state, p1 + run.last, 16)), s16_max_fold(s16_max_load(state, p2 + run.last, 16), s16_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s16_max_fold(*acc, s16_max_load(state, p0 + c, 16)), acc++;
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -6179,10 +6194,10 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_max state = s16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6292,7 +6307,7 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -6597,6 +6612,7 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
       {
         const vec upper = s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 16);
         s16_max_store(&state, output, out + c, upper, 16);
       }
@@ -6732,6 +6748,7 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       {
         const vec upper = s16_max_fold(columns->upper[0], s16_max_fold(upper0, upper1));
         const vec lower = s16_max_fold(columns->lower[0], s16_max_fold(lower0, lower1));
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 16);
         s16_max_store(&state, output, out + c, upper, 16);
       }
@@ -6772,6 +6789,7 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       {
         const vec upper = s16_max_fold(columns->upper[0], s16_max_fold(upper0, upper1));
         const vec lower = s16_max_fold(columns->lower[0], s16_max_fold(lower0, lower1));
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 16);
         s16_max_store(&state, output, out + c, upper, 16);
       }
@@ -7081,6 +7099,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         }
         p += 32;
         const vec result = s16_max_fold_pairs(low0, high0);
+        
         s16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -7154,6 +7173,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s16_max_fold(s16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -7234,6 +7254,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
         const vec pairs0 = s16_max_fold_pairs(low0, high0);
         const vec pairs1 = s16_max_fold_pairs(low1, high1);
         const vec result = s16_max_fold_pairs(pairs0, pairs1);
+        
         s16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -7427,6 +7448,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         }
         p += 32;
         const vec result = s16_max_fold_pairs(low0, high0);
+        
         s16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -7549,6 +7571,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s16_max_fold(s16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -7883,6 +7906,7 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
       {
         const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 16);
         s16_max_store(&state, output, out + c, upper, 16);
       }
@@ -8034,24 +8058,21 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f16_max_load(state, p0 + c, 16);
-    const vec v1 = f16_max_load(state, p1 + c, 16);
-    const vec v2 = f16_max_load(state, p2 + c, 16);
-    const vec v3 = f16_max_load(state, p3 + c, 16);
-    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + 0, 16), f16_max_load(state, p1 + 0, 16)), f16_max_fold(f16_max_load(state, p2 + 0, 16), f16_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + c, 16), f16_max_load(state, p1 + c, 16)), f16_max_fold(f16_max_load(state, p2 + c, 16), f16_max_load(state, p3 + c, 16)))), acc++;
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + run.last, 16), f16_max_load(state, p1 + run.last, 16)), f16_max_fold(f16_max_load(state, p2 + run.last, 16), f16_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f16_max_fold(*acc, f16_max_load(state, p0 + c, 16)), acc++;
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -8191,10 +8212,10 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8304,7 +8325,7 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -8609,6 +8630,7 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 16);
         f16_max_store(&state, output, out + c, upper, 16);
       }
@@ -8744,6 +8766,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 16);
         f16_max_store(&state, output, out + c, upper, 16);
       }
@@ -8784,6 +8807,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 16);
         f16_max_store(&state, output, out + c, upper, 16);
       }
@@ -9093,6 +9117,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         }
         p += 32;
         const vec result = f16_max_fold_pairs(low0, high0);
+        
         f16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -9166,6 +9191,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         f16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -9246,6 +9272,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
         const vec pairs0 = f16_max_fold_pairs(low0, high0);
         const vec pairs1 = f16_max_fold_pairs(low1, high1);
         const vec result = f16_max_fold_pairs(pairs0, pairs1);
+        
         f16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -9439,6 +9466,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         }
         p += 32;
         const vec result = f16_max_fold_pairs(low0, high0);
+        
         f16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -9561,6 +9589,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         f16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -9895,6 +9924,7 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 16);
         f16_max_store(&state, output, out + c, upper, 16);
       }
@@ -10046,24 +10076,21 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = bf16_max_load(state, p0 + c, 16);
-    const vec v1 = bf16_max_load(state, p1 + c, 16);
-    const vec v2 = bf16_max_load(state, p2 + c, 16);
-    const vec v3 = bf16_max_load(state, p3 + c, 16);
-    *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + 0, 16), bf16_max_load(state, p1 + 0, 16)), bf16_max_fold(bf16_max_load(state, p2 + 0, 16), bf16_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + c, 16), bf16_max_load(state, p1 + c, 16)), bf16_max_fold(bf16_max_load(state, p2 + c, 16), bf16_max_load(state, p3 + c, 16)))), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + run.last, 16), bf16_max_load(state, p1 + run.last, 16)), bf16_max_fold(bf16_max_load(state, p2 + run.last, 16), bf16_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + c, 16)), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -10203,10 +10230,10 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_max state = bf16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -10316,7 +10343,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, bf16_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -10621,6 +10648,7 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
       {
         const vec upper = bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 16);
         bf16_max_store(&state, output, out + c, upper, 16);
       }
@@ -10756,6 +10784,7 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       {
         const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
         const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 16);
         bf16_max_store(&state, output, out + c, upper, 16);
       }
@@ -10796,6 +10825,7 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       {
         const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
         const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 16);
         bf16_max_store(&state, output, out + c, upper, 16);
       }
@@ -11105,6 +11135,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         }
         p += 32;
         const vec result = bf16_max_fold_pairs(low0, high0);
+        
         bf16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -11178,6 +11209,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = bf16_max_fold(bf16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         bf16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -11258,6 +11290,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
         const vec pairs0 = bf16_max_fold_pairs(low0, high0);
         const vec pairs1 = bf16_max_fold_pairs(low1, high1);
         const vec result = bf16_max_fold_pairs(pairs0, pairs1);
+        
         bf16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -11451,6 +11484,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         }
         p += 32;
         const vec result = bf16_max_fold_pairs(low0, high0);
+        
         bf16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -11573,6 +11607,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = bf16_max_fold(bf16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         bf16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -11907,6 +11942,7 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
       {
         const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 16);
         bf16_max_store(&state, output, out + c, upper, 16);
       }
@@ -12038,24 +12074,21 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f32_max_load(state, p0 + c, 8);
-    const vec v1 = f32_max_load(state, p1 + c, 8);
-    const vec v2 = f32_max_load(state, p2 + c, 8);
-    const vec v3 = f32_max_load(state, p3 + c, 8);
-    *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + 0, 8), f32_max_load(state, p1 + 0, 8)), f32_max_fold(f32_max_load(state, p2 + 0, 8), f32_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + c, 8), f32_max_load(state, p1 + c, 8)), f32_max_fold(f32_max_load(state, p2 + c, 8), f32_max_load(state, p3 + c, 8)))), acc++;
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + run.last, 8), f32_max_load(state, p1 + run.last, 8)), f32_max_fold(f32_max_load(state, p2 + run.last, 8), f32_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_max_fold(*acc, f32_max_load(state, p0 + c, 8)), acc++;
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -12195,10 +12228,10 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_max state = f32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -12308,7 +12341,7 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -12613,6 +12646,7 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
       {
         const vec upper = f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 8);
         f32_max_store(&state, output, out + c, upper, 8);
       }
@@ -12748,6 +12782,7 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       {
         const vec upper = f32_max_fold(columns->upper[0], f32_max_fold(upper0, upper1));
         const vec lower = f32_max_fold(columns->lower[0], f32_max_fold(lower0, lower1));
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 8);
         f32_max_store(&state, output, out + c, upper, 8);
       }
@@ -12788,6 +12823,7 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       {
         const vec upper = f32_max_fold(columns->upper[0], f32_max_fold(upper0, upper1));
         const vec lower = f32_max_fold(columns->lower[0], f32_max_fold(lower0, lower1));
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 8);
         f32_max_store(&state, output, out + c, upper, 8);
       }
@@ -13177,6 +13213,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_max_fold_pairs(low0, high0);
+        
         f32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -13250,6 +13287,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_max_fold(f32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -13330,6 +13368,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = f32_max_fold_pairs(low0, high0);
         const vec pairs1 = f32_max_fold_pairs(low1, high1);
         const vec result = f32_max_fold_pairs(pairs0, pairs1);
+        
         f32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -13523,6 +13562,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_max_fold_pairs(low0, high0);
+        
         f32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -13645,6 +13685,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_max_fold(f32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -13979,6 +14020,7 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
       {
         const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 8);
         f32_max_store(&state, output, out + c, upper, 8);
       }
@@ -14110,24 +14152,21 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f64_max_load(state, p0 + c, 4);
-    const vec v1 = f64_max_load(state, p1 + c, 4);
-    const vec v2 = f64_max_load(state, p2 + c, 4);
-    const vec v3 = f64_max_load(state, p3 + c, 4);
-    *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + 0, 4), f64_max_load(state, p1 + 0, 4)), f64_max_fold(f64_max_load(state, p2 + 0, 4), f64_max_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + c, 4), f64_max_load(state, p1 + c, 4)), f64_max_fold(f64_max_load(state, p2 + c, 4), f64_max_load(state, p3 + c, 4)))), acc++;
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + run.last, 4), f64_max_load(state, p1 + run.last, 4)), f64_max_fold(f64_max_load(state, p2 + run.last, 4), f64_max_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j * 4), 4));
+INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64_max_fold(*acc, f64_max_load(state, p0 + c, 4)), acc++;
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -14267,10 +14306,10 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_max state = f64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -14376,7 +14415,7 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64_max_load(&state, row + 0 * step + whole, 4), identity);
@@ -14681,6 +14720,7 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
       {
         const vec upper = f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 4);
         f64_max_store(&state, output, out + c, upper, 4);
       }
@@ -14816,6 +14856,7 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       {
         const vec upper = f64_max_fold(columns->upper[0], f64_max_fold(upper0, upper1));
         const vec lower = f64_max_fold(columns->lower[0], f64_max_fold(lower0, lower1));
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 4);
         f64_max_store(&state, output, out + c, upper, 4);
       }
@@ -14856,6 +14897,7 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       {
         const vec upper = f64_max_fold(columns->upper[0], f64_max_fold(upper0, upper1));
         const vec lower = f64_max_fold(columns->lower[0], f64_max_fold(lower0, lower1));
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 4);
         f64_max_store(&state, output, out + c, upper, 4);
       }
@@ -15165,6 +15207,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
         }
         p += 8;
         const vec result = f64_max_fold_pairs(low0, high0);
+        
         f64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15238,6 +15281,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_max_fold(f64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15318,6 +15362,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__avx2_u4(
         const vec pairs0 = f64_max_fold_pairs(low0, high0);
         const vec pairs1 = f64_max_fold_pairs(low1, high1);
         const vec result = f64_max_fold_pairs(pairs0, pairs1);
+        
         f64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15511,6 +15556,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
         }
         p += 8;
         const vec result = f64_max_fold_pairs(low0, high0);
+        
         f64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15633,6 +15679,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_max_fold(f64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15967,6 +16014,7 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
       {
         const vec upper = f64_max_fold(f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), f64_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f64_max_fold(f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), f64_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 4);
         f64_max_store(&state, output, out + c, upper, 4);
       }
@@ -16099,24 +16147,21 @@ OUT_OF_LINE vec f32_hastymax_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_hastymax_fold_four(const struct f32_hastymax* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f32_hastymax_load(state, p0 + c, 8);
-    const vec v1 = f32_hastymax_load(state, p1 + c, 8);
-    const vec v2 = f32_hastymax_load(state, p2 + c, 8);
-    const vec v3 = f32_hastymax_load(state, p3 + c, 8);
-    *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + 0, 8), f32_hastymax_load(state, p1 + 0, 8)), f32_hastymax_fold(f32_hastymax_load(state, p2 + 0, 8), f32_hastymax_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + c, 8), f32_hastymax_load(state, p1 + c, 8)), f32_hastymax_fold(f32_hastymax_load(state, p2 + c, 8), f32_hastymax_load(state, p3 + c, 8)))), acc++;
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + run.last, 8), f32_hastymax_load(state, p1 + run.last, 8)), f32_hastymax_fold(f32_hastymax_load(state, p2 + run.last, 8), f32_hastymax_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(state, p + start_of(run, j * 8), 8));
+INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + c, 8)), acc++;
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -16256,10 +16301,10 @@ OUT_OF_LINE ptrdiff_t f32_hastymax_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_hastymax_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_hastymax_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -16369,7 +16414,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_hastymax_load(&state, row + 0 * step + whole, 8), identity);
@@ -16674,6 +16719,7 @@ OUT_OF_LINE void f32_hastymax_slide3s1_middle(
       {
         const vec upper = f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 8);
         f32_hastymax_store(&state, output, out + c, upper, 8);
       }
@@ -16809,6 +16855,7 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       {
         const vec upper = f32_hastymax_fold(columns->upper[0], f32_hastymax_fold(upper0, upper1));
         const vec lower = f32_hastymax_fold(columns->lower[0], f32_hastymax_fold(lower0, lower1));
+         
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 8);
         f32_hastymax_store(&state, output, out + c, upper, 8);
       }
@@ -16849,6 +16896,7 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       {
         const vec upper = f32_hastymax_fold(columns->upper[0], f32_hastymax_fold(upper0, upper1));
         const vec lower = f32_hastymax_fold(columns->lower[0], f32_hastymax_fold(lower0, lower1));
+         
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 8);
         f32_hastymax_store(&state, output, out + c, upper, 8);
       }
@@ -17238,6 +17286,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_hastymax_fold_pairs(low0, high0);
+        
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17311,6 +17360,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_hastymax_fold(f32_hastymax_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17391,6 +17441,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = f32_hastymax_fold_pairs(low0, high0);
         const vec pairs1 = f32_hastymax_fold_pairs(low1, high1);
         const vec result = f32_hastymax_fold_pairs(pairs0, pairs1);
+        
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17584,6 +17635,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_hastymax_fold_pairs(low0, high0);
+        
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17706,6 +17758,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_hastymax_fold(f32_hastymax_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_hastymax_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -18040,6 +18093,7 @@ OUT_OF_LINE void f32_hastymax_slide5s1_middle(
       {
         const vec upper = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->upper[0], columns->upper[1]), f32_hastymax_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_fold(columns->lower[0], columns->lower[1]), f32_hastymax_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 8);
         f32_hastymax_store(&state, output, out + c, upper, 8);
       }
@@ -18173,24 +18227,21 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = x8_max_load(state, p0 + c, 32);
-    const vec v1 = x8_max_load(state, p1 + c, 32);
-    const vec v2 = x8_max_load(state, p2 + c, 32);
-    const vec v3 = x8_max_load(state, p3 + c, 32);
-    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + 0, 32), x8_max_load(state, p1 + 0, 32)), x8_max_fold(x8_max_load(state, p2 + 0, 32), x8_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + c, 32), x8_max_load(state, p1 + c, 32)), x8_max_fold(x8_max_load(state, p2 + c, 32), x8_max_load(state, p3 + c, 32)))), acc++;
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + run.last, 32), x8_max_load(state, p1 + run.last, 32)), x8_max_fold(x8_max_load(state, p2 + run.last, 32), x8_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = x8_max_fold(*acc, x8_max_load(state, p0 + c, 32)), acc++;
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 32;
+  const ptrdiff_t shift = skew(p, 32) / 1;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -18330,10 +18381,10 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x8_max state = x8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -18443,7 +18494,7 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -18748,6 +18799,7 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
       {
         const vec upper = x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         x8_max_store(&state, output, out + c + to_lower, lower, 32);
         x8_max_store(&state, output, out + c, upper, 32);
       }
@@ -18883,6 +18935,7 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       {
         const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
         const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+         
         x8_max_store(&state, output, out + c + to_lower, lower, 32);
         x8_max_store(&state, output, out + c, upper, 32);
       }
@@ -18923,6 +18976,7 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       {
         const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
         const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+         
         x8_max_store(&state, output, out + c + to_lower, lower, 32);
         x8_max_store(&state, output, out + c, upper, 32);
       }
@@ -19232,6 +19286,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx2_u32(
         }
         p += 64;
         const vec result = x8_max_fold_pairs(low0, high0);
+        
         x8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -19305,6 +19360,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx2_u32(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         x8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -19385,6 +19441,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx2_u32(
         const vec pairs0 = x8_max_fold_pairs(low0, high0);
         const vec pairs1 = x8_max_fold_pairs(low1, high1);
         const vec result = x8_max_fold_pairs(pairs0, pairs1);
+        
         x8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -19578,6 +19635,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u32(
         }
         p += 64;
         const vec result = x8_max_fold_pairs(low0, high0);
+        
         x8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -19700,6 +19758,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u32(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         x8_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -20037,24 +20096,21 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = x16_max_load(state, p0 + c, 16);
-    const vec v1 = x16_max_load(state, p1 + c, 16);
-    const vec v2 = x16_max_load(state, p2 + c, 16);
-    const vec v3 = x16_max_load(state, p3 + c, 16);
-    *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + 0, 16), x16_max_load(state, p1 + 0, 16)), x16_max_fold(x16_max_load(state, p2 + 0, 16), x16_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + c, 16), x16_max_load(state, p1 + c, 16)), x16_max_fold(x16_max_load(state, p2 + c, 16), x16_max_load(state, p3 + c, 16)))), acc++;
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + run.last, 16), x16_max_load(state, p1 + run.last, 16)), x16_max_fold(x16_max_load(state, p2 + run.last, 16), x16_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x16_max_fold(*acc, x16_max_load(state, p0 + c, 16)), acc++;
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -20194,10 +20250,10 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x16_max state = x16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -20307,7 +20363,7 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -20612,6 +20668,7 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
       {
         const vec upper = x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         x16_max_store(&state, output, out + c + to_lower, lower, 16);
         x16_max_store(&state, output, out + c, upper, 16);
       }
@@ -20747,6 +20804,7 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       {
         const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
         const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+         
         x16_max_store(&state, output, out + c + to_lower, lower, 16);
         x16_max_store(&state, output, out + c, upper, 16);
       }
@@ -20787,6 +20845,7 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       {
         const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
         const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+         
         x16_max_store(&state, output, out + c + to_lower, lower, 16);
         x16_max_store(&state, output, out + c, upper, 16);
       }
@@ -21096,6 +21155,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         }
         p += 32;
         const vec result = x16_max_fold_pairs(low0, high0);
+        
         x16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -21169,6 +21229,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         x16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -21249,6 +21310,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
         const vec pairs0 = x16_max_fold_pairs(low0, high0);
         const vec pairs1 = x16_max_fold_pairs(low1, high1);
         const vec result = x16_max_fold_pairs(pairs0, pairs1);
+        
         x16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -21442,6 +21504,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         }
         p += 32;
         const vec result = x16_max_fold_pairs(low0, high0);
+        
         x16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -21564,6 +21627,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         x16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -21924,24 +21988,21 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = k16_max_load(state, p0 + c, 16);
-    const vec v1 = k16_max_load(state, p1 + c, 16);
-    const vec v2 = k16_max_load(state, p2 + c, 16);
-    const vec v3 = k16_max_load(state, p3 + c, 16);
-    *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + 0, 16), k16_max_load(state, p1 + 0, 16)), k16_max_fold(k16_max_load(state, p2 + 0, 16), k16_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + c, 16), k16_max_load(state, p1 + c, 16)), k16_max_fold(k16_max_load(state, p2 + c, 16), k16_max_load(state, p3 + c, 16)))), acc++;
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + run.last, 16), k16_max_load(state, p1 + run.last, 16)), k16_max_fold(k16_max_load(state, p2 + run.last, 16), k16_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = k16_max_fold(*acc, k16_max_load(state, p0 + c, 16)), acc++;
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -22081,10 +22142,10 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k16_max state = k16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -22194,7 +22255,7 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -22499,6 +22560,7 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
       {
         const vec upper = k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         k16_max_store(&state, output, out + c + to_lower, lower, 16);
         k16_max_store(&state, output, out + c, upper, 16);
       }
@@ -22634,6 +22696,7 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       {
         const vec upper = k16_max_fold(columns->upper[0], k16_max_fold(upper0, upper1));
         const vec lower = k16_max_fold(columns->lower[0], k16_max_fold(lower0, lower1));
+         
         k16_max_store(&state, output, out + c + to_lower, lower, 16);
         k16_max_store(&state, output, out + c, upper, 16);
       }
@@ -22674,6 +22737,7 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       {
         const vec upper = k16_max_fold(columns->upper[0], k16_max_fold(upper0, upper1));
         const vec lower = k16_max_fold(columns->lower[0], k16_max_fold(lower0, lower1));
+         
         k16_max_store(&state, output, out + c + to_lower, lower, 16);
         k16_max_store(&state, output, out + c, upper, 16);
       }
@@ -22983,6 +23047,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx2_u16(
         }
         p += 32;
         const vec result = k16_max_fold_pairs(low0, high0);
+        
         k16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -23056,6 +23121,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = k16_max_fold(k16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         k16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -23136,6 +23202,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__avx2_u16(
         const vec pairs0 = k16_max_fold_pairs(low0, high0);
         const vec pairs1 = k16_max_fold_pairs(low1, high1);
         const vec result = k16_max_fold_pairs(pairs0, pairs1);
+        
         k16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -23329,6 +23396,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         }
         p += 32;
         const vec result = k16_max_fold_pairs(low0, high0);
+        
         k16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -23451,6 +23519,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = k16_max_fold(k16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         k16_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -23811,24 +23880,21 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = k32_max_load(state, p0 + c, 8);
-    const vec v1 = k32_max_load(state, p1 + c, 8);
-    const vec v2 = k32_max_load(state, p2 + c, 8);
-    const vec v3 = k32_max_load(state, p3 + c, 8);
-    *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + 0, 8), k32_max_load(state, p1 + 0, 8)), k32_max_fold(k32_max_load(state, p2 + 0, 8), k32_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + c, 8), k32_max_load(state, p1 + c, 8)), k32_max_fold(k32_max_load(state, p2 + c, 8), k32_max_load(state, p3 + c, 8)))), acc++;
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + run.last, 8), k32_max_load(state, p1 + run.last, 8)), k32_max_fold(k32_max_load(state, p2 + run.last, 8), k32_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k32_max_fold(*acc, k32_max_load(state, p0 + c, 8)), acc++;
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -23968,10 +24034,10 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k32_max state = k32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -24081,7 +24147,7 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + a.windows->first;
+    const int32_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -24386,6 +24452,7 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
       {
         const vec upper = k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         k32_max_store(&state, output, out + c + to_lower, lower, 8);
         k32_max_store(&state, output, out + c, upper, 8);
       }
@@ -24521,6 +24588,7 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       {
         const vec upper = k32_max_fold(columns->upper[0], k32_max_fold(upper0, upper1));
         const vec lower = k32_max_fold(columns->lower[0], k32_max_fold(lower0, lower1));
+         
         k32_max_store(&state, output, out + c + to_lower, lower, 8);
         k32_max_store(&state, output, out + c, upper, 8);
       }
@@ -24561,6 +24629,7 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       {
         const vec upper = k32_max_fold(columns->upper[0], k32_max_fold(upper0, upper1));
         const vec lower = k32_max_fold(columns->lower[0], k32_max_fold(lower0, lower1));
+         
         k32_max_store(&state, output, out + c + to_lower, lower, 8);
         k32_max_store(&state, output, out + c, upper, 8);
       }
@@ -24870,6 +24939,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = k32_max_fold_pairs(low0, high0);
+        
         k32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -24943,6 +25013,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = k32_max_fold(k32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         k32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -25023,6 +25094,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = k32_max_fold_pairs(low0, high0);
         const vec pairs1 = k32_max_fold_pairs(low1, high1);
         const vec result = k32_max_fold_pairs(pairs0, pairs1);
+        
         k32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -25216,6 +25288,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = k32_max_fold_pairs(low0, high0);
+        
         k32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -25338,6 +25411,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = k32_max_fold(k32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         k32_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -25698,24 +25772,21 @@ OUT_OF_LINE vec k64_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k64_max_fold_four(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = k64_max_load(state, p0 + c, 4);
-    const vec v1 = k64_max_load(state, p1 + c, 4);
-    const vec v2 = k64_max_load(state, p2 + c, 4);
-    const vec v3 = k64_max_load(state, p3 + c, 4);
-    *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + 0, 4), k64_max_load(state, p1 + 0, 4)), k64_max_fold(k64_max_load(state, p2 + 0, 4), k64_max_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + c, 4), k64_max_load(state, p1 + c, 4)), k64_max_fold(k64_max_load(state, p2 + c, 4), k64_max_load(state, p3 + c, 4)))), acc++;
+  *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + run.last, 4), k64_max_load(state, p1 + run.last, 4)), k64_max_fold(k64_max_load(state, p2 + run.last, 4), k64_max_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j * 4), 4));
+INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = k64_max_fold(*acc, k64_max_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = k64_max_fold(*acc, k64_max_load(state, p0 + c, 4)), acc++;
+  *acc = k64_max_fold(*acc, k64_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -25855,10 +25926,10 @@ OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k64_max state = k64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k64_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k64_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -25964,7 +26035,7 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + a.windows->first;
+    const int64_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, k64_max_load(&state, row + 0 * step + whole, 4), identity);
@@ -26269,6 +26340,7 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
       {
         const vec upper = k64_max_fold(k64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k64_max_fold(k64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         k64_max_store(&state, output, out + c + to_lower, lower, 4);
         k64_max_store(&state, output, out + c, upper, 4);
       }
@@ -26404,6 +26476,7 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       {
         const vec upper = k64_max_fold(columns->upper[0], k64_max_fold(upper0, upper1));
         const vec lower = k64_max_fold(columns->lower[0], k64_max_fold(lower0, lower1));
+         
         k64_max_store(&state, output, out + c + to_lower, lower, 4);
         k64_max_store(&state, output, out + c, upper, 4);
       }
@@ -26444,6 +26517,7 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       {
         const vec upper = k64_max_fold(columns->upper[0], k64_max_fold(upper0, upper1));
         const vec lower = k64_max_fold(columns->lower[0], k64_max_fold(lower0, lower1));
+         
         k64_max_store(&state, output, out + c + to_lower, lower, 4);
         k64_max_store(&state, output, out + c, upper, 4);
       }
@@ -26753,6 +26827,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
         }
         p += 8;
         const vec result = k64_max_fold_pairs(low0, high0);
+        
         k64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -26826,6 +26901,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = k64_max_fold(k64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         k64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -26906,6 +26982,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__avx2_u4(
         const vec pairs0 = k64_max_fold_pairs(low0, high0);
         const vec pairs1 = k64_max_fold_pairs(low1, high1);
         const vec result = k64_max_fold_pairs(pairs0, pairs1);
+        
         k64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -27099,6 +27176,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
         }
         p += 8;
         const vec result = k64_max_fold_pairs(low0, high0);
+        
         k64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -27221,6 +27299,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = k64_max_fold(k64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         k64_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;

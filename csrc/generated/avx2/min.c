@@ -46,24 +46,21 @@ OUT_OF_LINE vec f32_min_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_min_fold_four(const struct f32_min* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f32_min_load(state, p0 + c, 8);
-    const vec v1 = f32_min_load(state, p1 + c, 8);
-    const vec v2 = f32_min_load(state, p2 + c, 8);
-    const vec v3 = f32_min_load(state, p3 + c, 8);
-    *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + 0, 8), f32_min_load(state, p1 + 0, 8)), f32_min_fold(f32_min_load(state, p2 + 0, 8), f32_min_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + c, 8), f32_min_load(state, p1 + c, 8)), f32_min_fold(f32_min_load(state, p2 + c, 8), f32_min_load(state, p3 + c, 8)))), acc++;
+  *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + run.last, 8), f32_min_load(state, p1 + run.last, 8)), f32_min_fold(f32_min_load(state, p2 + run.last, 8), f32_min_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j * 8), 8));
+INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_min_fold(*acc, f32_min_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_min_fold(*acc, f32_min_load(state, p0 + c, 8)), acc++;
+  *acc = f32_min_fold(*acc, f32_min_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -203,10 +200,10 @@ OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_min state = f32_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_min_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_min_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -316,7 +313,7 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_min_load(&state, row + 0 * step + whole, 8), identity);
@@ -621,6 +618,7 @@ OUT_OF_LINE void f32_min_slide3s1_middle(
       {
         const vec upper = f32_min_fold(f32_min_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_min_fold(f32_min_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f32_min_store(&state, output, out + c + to_lower, lower, 8);
         f32_min_store(&state, output, out + c, upper, 8);
       }
@@ -756,6 +754,7 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       {
         const vec upper = f32_min_fold(columns->upper[0], f32_min_fold(upper0, upper1));
         const vec lower = f32_min_fold(columns->lower[0], f32_min_fold(lower0, lower1));
+         
         f32_min_store(&state, output, out + c + to_lower, lower, 8);
         f32_min_store(&state, output, out + c, upper, 8);
       }
@@ -796,6 +795,7 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       {
         const vec upper = f32_min_fold(columns->upper[0], f32_min_fold(upper0, upper1));
         const vec lower = f32_min_fold(columns->lower[0], f32_min_fold(lower0, lower1));
+         
         f32_min_store(&state, output, out + c + to_lower, lower, 8);
         f32_min_store(&state, output, out + c, upper, 8);
       }
@@ -1185,6 +1185,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_min_fold_pairs(low0, high0);
+        
         f32_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1258,6 +1259,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1338,6 +1340,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = f32_min_fold_pairs(low0, high0);
         const vec pairs1 = f32_min_fold_pairs(low1, high1);
         const vec result = f32_min_fold_pairs(pairs0, pairs1);
+        
         f32_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1531,6 +1534,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_min_fold_pairs(low0, high0);
+        
         f32_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1653,6 +1657,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1988,24 +1993,21 @@ OUT_OF_LINE vec f64_min_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_min_fold_four(const struct f64_min* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f64_min_load(state, p0 + c, 4);
-    const vec v1 = f64_min_load(state, p1 + c, 4);
-    const vec v2 = f64_min_load(state, p2 + c, 4);
-    const vec v3 = f64_min_load(state, p3 + c, 4);
-    *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + 0, 4), f64_min_load(state, p1 + 0, 4)), f64_min_fold(f64_min_load(state, p2 + 0, 4), f64_min_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + c, 4), f64_min_load(state, p1 + c, 4)), f64_min_fold(f64_min_load(state, p2 + c, 4), f64_min_load(state, p3 + c, 4)))), acc++;
+  *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + run.last, 4), f64_min_load(state, p1 + run.last, 4)), f64_min_fold(f64_min_load(state, p2 + run.last, 4), f64_min_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j * 4), 4));
+INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_min_fold(*acc, f64_min_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64_min_fold(*acc, f64_min_load(state, p0 + c, 4)), acc++;
+  *acc = f64_min_fold(*acc, f64_min_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -2145,10 +2147,10 @@ OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_min state = f64_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_min_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_min_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -2254,7 +2256,7 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64_min_load(&state, row + 0 * step + whole, 4), identity);
@@ -2559,6 +2561,7 @@ OUT_OF_LINE void f64_min_slide3s1_middle(
       {
         const vec upper = f64_min_fold(f64_min_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_min_fold(f64_min_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f64_min_store(&state, output, out + c + to_lower, lower, 4);
         f64_min_store(&state, output, out + c, upper, 4);
       }
@@ -2694,6 +2697,7 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       {
         const vec upper = f64_min_fold(columns->upper[0], f64_min_fold(upper0, upper1));
         const vec lower = f64_min_fold(columns->lower[0], f64_min_fold(lower0, lower1));
+         
         f64_min_store(&state, output, out + c + to_lower, lower, 4);
         f64_min_store(&state, output, out + c, upper, 4);
       }
@@ -2734,6 +2738,7 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       {
         const vec upper = f64_min_fold(columns->upper[0], f64_min_fold(upper0, upper1));
         const vec lower = f64_min_fold(columns->lower[0], f64_min_fold(lower0, lower1));
+         
         f64_min_store(&state, output, out + c + to_lower, lower, 4);
         f64_min_store(&state, output, out + c, upper, 4);
       }
@@ -3043,6 +3048,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__avx2_u4(
         }
         p += 8;
         const vec result = f64_min_fold_pairs(low0, high0);
+        
         f64_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3116,6 +3122,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3196,6 +3203,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx2_u4(
         const vec pairs0 = f64_min_fold_pairs(low0, high0);
         const vec pairs1 = f64_min_fold_pairs(low1, high1);
         const vec result = f64_min_fold_pairs(pairs0, pairs1);
+        
         f64_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3389,6 +3397,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
         }
         p += 8;
         const vec result = f64_min_fold_pairs(low0, high0);
+        
         f64_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3511,6 +3520,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3847,24 +3857,21 @@ OUT_OF_LINE vec f32_hastymin_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_hastymin_fold_four(const struct f32_hastymin* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f32_hastymin_load(state, p0 + c, 8);
-    const vec v1 = f32_hastymin_load(state, p1 + c, 8);
-    const vec v2 = f32_hastymin_load(state, p2 + c, 8);
-    const vec v3 = f32_hastymin_load(state, p3 + c, 8);
-    *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + 0, 8), f32_hastymin_load(state, p1 + 0, 8)), f32_hastymin_fold(f32_hastymin_load(state, p2 + 0, 8), f32_hastymin_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + c, 8), f32_hastymin_load(state, p1 + c, 8)), f32_hastymin_fold(f32_hastymin_load(state, p2 + c, 8), f32_hastymin_load(state, p3 + c, 8)))), acc++;
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + run.last, 8), f32_hastymin_load(state, p1 + run.last, 8)), f32_hastymin_fold(f32_hastymin_load(state, p2 + run.last, 8), f32_hastymin_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j * 8), 8));
+INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + c, 8)), acc++;
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -4004,10 +4011,10 @@ OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_hastymin_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_hastymin_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -4117,7 +4124,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_hastymin_load(&state, row + 0 * step + whole, 8), identity);
@@ -4422,6 +4429,7 @@ OUT_OF_LINE void f32_hastymin_slide3s1_middle(
       {
         const vec upper = f32_hastymin_fold(f32_hastymin_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_hastymin_fold(f32_hastymin_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f32_hastymin_store(&state, output, out + c + to_lower, lower, 8);
         f32_hastymin_store(&state, output, out + c, upper, 8);
       }
@@ -4557,6 +4565,7 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       {
         const vec upper = f32_hastymin_fold(columns->upper[0], f32_hastymin_fold(upper0, upper1));
         const vec lower = f32_hastymin_fold(columns->lower[0], f32_hastymin_fold(lower0, lower1));
+         
         f32_hastymin_store(&state, output, out + c + to_lower, lower, 8);
         f32_hastymin_store(&state, output, out + c, upper, 8);
       }
@@ -4597,6 +4606,7 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       {
         const vec upper = f32_hastymin_fold(columns->upper[0], f32_hastymin_fold(upper0, upper1));
         const vec lower = f32_hastymin_fold(columns->lower[0], f32_hastymin_fold(lower0, lower1));
+         
         f32_hastymin_store(&state, output, out + c + to_lower, lower, 8);
         f32_hastymin_store(&state, output, out + c, upper, 8);
       }
@@ -4986,6 +4996,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_hastymin_fold_pairs(low0, high0);
+        
         f32_hastymin_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5059,6 +5070,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_hastymin_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5139,6 +5151,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = f32_hastymin_fold_pairs(low0, high0);
         const vec pairs1 = f32_hastymin_fold_pairs(low1, high1);
         const vec result = f32_hastymin_fold_pairs(pairs0, pairs1);
+        
         f32_hastymin_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5332,6 +5345,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_hastymin_fold_pairs(low0, high0);
+        
         f32_hastymin_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5454,6 +5468,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_hastymin_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;

@@ -57,24 +57,21 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = u8_sum_load(state, p0 + c, 16);
-    const vec v1 = u8_sum_load(state, p1 + c, 16);
-    const vec v2 = u8_sum_load(state, p2 + c, 16);
-    const vec v3 = u8_sum_load(state, p3 + c, 16);
-    *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + 0, 16), u8_sum_load(state, p1 + 0, 16)), u8_sum_fold(u8_sum_load(state, p2 + 0, 16), u8_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + c, 16), u8_sum_load(state, p1 + c, 16)), u8_sum_fold(u8_sum_load(state, p2 + c, 16), u8_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + run.last, 16), u8_sum_load(state, p1 + run.last, 16)), u8_sum_fold(u8_sum_load(state, p2 + run.last, 16), u8_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + c, 16)), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -152,10 +149,9 @@ OUT_OF_LINE void u8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -281,10 +277,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -392,7 +388,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u8_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -505,10 +501,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -893,6 +889,7 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       {
         const vec upper = u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 16);
         u8_sum_store(&state, output, out + c, upper, 16);
       }
@@ -1035,6 +1032,7 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       {
         const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
         const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 16);
         u8_sum_store(&state, output, out + c, upper, 16);
       }
@@ -1075,6 +1073,7 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       {
         const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
         const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 16);
         u8_sum_store(&state, output, out + c, upper, 16);
       }
@@ -1383,6 +1382,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
         const vec result = pairs0;
+        
         u8_sum_store(&state, output, out + x, result, 16);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -1464,6 +1464,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u8_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1526,6 +1527,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u8_sum_fold(pairs1, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
         const vec result = u8_sum_fold_pairs(pairs0, pairs1);
+        
         u8_sum_store(&state, output, out + x, result, 16);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -1762,6 +1764,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 32;
         const vec result = pairs0;
+        
         u8_sum_store(&state, output, out + x, result, 16);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -1892,6 +1895,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u8_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -2083,6 +2087,7 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       {
         const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 16);
         u8_sum_store(&state, output, out + c, upper, 16);
       }
@@ -2416,24 +2421,21 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = s8_sum_load(state, p0 + c, 16);
-    const vec v1 = s8_sum_load(state, p1 + c, 16);
-    const vec v2 = s8_sum_load(state, p2 + c, 16);
-    const vec v3 = s8_sum_load(state, p3 + c, 16);
-    *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + 0, 16), s8_sum_load(state, p1 + 0, 16)), s8_sum_fold(s8_sum_load(state, p2 + 0, 16), s8_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + c, 16), s8_sum_load(state, p1 + c, 16)), s8_sum_fold(s8_sum_load(state, p2 + c, 16), s8_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + run.last, 16), s8_sum_load(state, p1 + run.last, 16)), s8_sum_fold(s8_sum_load(state, p2 + run.last, 16), s8_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + c, 16)), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -2512,10 +2514,9 @@ OUT_OF_LINE void s8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -2641,10 +2642,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2752,7 +2753,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s8_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -2865,10 +2866,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -3253,6 +3254,7 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       {
         const vec upper = s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 16);
         s8_sum_store(&state, output, out + c, upper, 16);
       }
@@ -3395,6 +3397,7 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       {
         const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
         const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 16);
         s8_sum_store(&state, output, out + c, upper, 16);
       }
@@ -3435,6 +3438,7 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       {
         const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
         const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 16);
         s8_sum_store(&state, output, out + c, upper, 16);
       }
@@ -3743,6 +3747,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx2_u16(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
         const vec result = pairs0;
+        
         s8_sum_store(&state, output, out + x, result, 16);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -3824,6 +3829,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s8_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -3886,6 +3892,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx2_u16(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s8_sum_fold(pairs1, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 32;
         const vec result = s8_sum_fold_pairs(pairs0, pairs1);
+        
         s8_sum_store(&state, output, out + x, result, 16);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -4122,6 +4129,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 32;
         const vec result = pairs0;
+        
         s8_sum_store(&state, output, out + x, result, 16);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -4252,6 +4260,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u16(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s8_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -4443,24 +4452,21 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = u16_sum_load(state, p0 + c, 8);
-    const vec v1 = u16_sum_load(state, p1 + c, 8);
-    const vec v2 = u16_sum_load(state, p2 + c, 8);
-    const vec v3 = u16_sum_load(state, p3 + c, 8);
-    *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + 0, 8), u16_sum_load(state, p1 + 0, 8)), u16_sum_fold(u16_sum_load(state, p2 + 0, 8), u16_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + c, 8), u16_sum_load(state, p1 + c, 8)), u16_sum_fold(u16_sum_load(state, p2 + c, 8), u16_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + run.last, 8), u16_sum_load(state, p1 + run.last, 8)), u16_sum_fold(u16_sum_load(state, p2 + run.last, 8), u16_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + c, 8)), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -4529,10 +4535,9 @@ OUT_OF_LINE void u16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -4658,10 +4663,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4769,7 +4774,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, u16_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -4882,10 +4887,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -5269,6 +5274,7 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       {
         const vec upper = u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 8);
         u16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -5411,6 +5417,7 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       {
         const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
         const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 8);
         u16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -5451,6 +5458,7 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       {
         const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
         const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 8);
         u16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -5759,6 +5767,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = pairs0;
+        
         u16_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -5840,6 +5849,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         u16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5902,6 +5912,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u16_sum_fold(pairs1, u16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = u16_sum_fold_pairs(pairs0, pairs1);
+        
         u16_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -6138,6 +6149,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
+        
         u16_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -6268,6 +6280,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         u16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -6603,24 +6616,21 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s16_sum_load(state, p0 + c, 8);
-    const vec v1 = s16_sum_load(state, p1 + c, 8);
-    const vec v2 = s16_sum_load(state, p2 + c, 8);
-    const vec v3 = s16_sum_load(state, p3 + c, 8);
-    *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + 0, 8), s16_sum_load(state, p1 + 0, 8)), s16_sum_fold(s16_sum_load(state, p2 + 0, 8), s16_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + c, 8), s16_sum_load(state, p1 + c, 8)), s16_sum_fold(s16_sum_load(state, p2 + c, 8), s16_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + run.last, 8), s16_sum_load(state, p1 + run.last, 8)), s16_sum_fold(s16_sum_load(state, p2 + run.last, 8), s16_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + c, 8)), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -6689,10 +6699,9 @@ OUT_OF_LINE void s16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -6818,10 +6827,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6929,7 +6938,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, s16_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -7042,10 +7051,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -7429,6 +7438,7 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       {
         const vec upper = s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 8);
         s16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -7571,6 +7581,7 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       {
         const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
         const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 8);
         s16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -7611,6 +7622,7 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       {
         const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
         const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 8);
         s16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -7919,6 +7931,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = pairs0;
+        
         s16_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -8000,6 +8013,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         s16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -8062,6 +8076,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s16_sum_fold(pairs1, s16_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = s16_sum_fold_pairs(pairs0, pairs1);
+        
         s16_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -8298,6 +8313,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
+        
         s16_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -8428,6 +8444,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         s16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -8580,24 +8597,21 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_sum_fold_four(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f16_sum_load(state, p0 + c, 8);
-    const vec v1 = f16_sum_load(state, p1 + c, 8);
-    const vec v2 = f16_sum_load(state, p2 + c, 8);
-    const vec v3 = f16_sum_load(state, p3 + c, 8);
-    *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + 0, 8), f16_sum_load(state, p1 + 0, 8)), f16_sum_fold(f16_sum_load(state, p2 + 0, 8), f16_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + c, 8), f16_sum_load(state, p1 + c, 8)), f16_sum_fold(f16_sum_load(state, p2 + c, 8), f16_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + run.last, 8), f16_sum_load(state, p1 + run.last, 8)), f16_sum_fold(f16_sum_load(state, p2 + run.last, 8), f16_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + c, 8)), acc++;
+  *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -8659,10 +8673,9 @@ OUT_OF_LINE void f16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -8788,10 +8801,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_sum state = f16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8899,7 +8912,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f16_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -9010,10 +9023,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -9371,6 +9384,7 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       {
         const vec upper = f16_sum_fold(f16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_sum_fold(f16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 8);
         f16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -9513,6 +9527,7 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       {
         const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
         const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 8);
         f16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -9553,6 +9568,7 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       {
         const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
         const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 8);
         f16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -9869,6 +9885,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = f16_sum_fold_pairs(low0, high0);
+        
         f16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9942,6 +9959,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f16_sum_fold(f16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -10022,6 +10040,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = f16_sum_fold_pairs(low0, high0);
         const vec pairs1 = f16_sum_fold_pairs(low1, high1);
         const vec result = f16_sum_fold_pairs(pairs0, pairs1);
+        
         f16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -10247,6 +10266,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = f16_sum_fold_pairs(low0, high0);
+        
         f16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -10369,6 +10389,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f16_sum_fold(f16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -11144,24 +11165,21 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = bf16_sum_load(state, p0 + c, 8);
-    const vec v1 = bf16_sum_load(state, p1 + c, 8);
-    const vec v2 = bf16_sum_load(state, p2 + c, 8);
-    const vec v3 = bf16_sum_load(state, p3 + c, 8);
-    *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + 0, 8), bf16_sum_load(state, p1 + 0, 8)), bf16_sum_fold(bf16_sum_load(state, p2 + 0, 8), bf16_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + c, 8), bf16_sum_load(state, p1 + c, 8)), bf16_sum_fold(bf16_sum_load(state, p2 + c, 8), bf16_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + run.last, 8), bf16_sum_load(state, p1 + run.last, 8)), bf16_sum_fold(bf16_sum_load(state, p2 + run.last, 8), bf16_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + c, 8)), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -11223,10 +11241,9 @@ OUT_OF_LINE void bf16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -11352,10 +11369,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -11463,7 +11480,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -11574,10 +11591,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11935,6 +11952,7 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       {
         const vec upper = bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 8);
         bf16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -12077,6 +12095,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       {
         const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
         const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 8);
         bf16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -12117,6 +12136,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       {
         const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
         const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 8);
         bf16_sum_store(&state, output, out + c, upper, 8);
       }
@@ -12433,6 +12453,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = bf16_sum_fold_pairs(low0, high0);
+        
         bf16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -12506,6 +12527,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         bf16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -12586,6 +12608,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = bf16_sum_fold_pairs(low0, high0);
         const vec pairs1 = bf16_sum_fold_pairs(low1, high1);
         const vec result = bf16_sum_fold_pairs(pairs0, pairs1);
+        
         bf16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -12811,6 +12834,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = bf16_sum_fold_pairs(low0, high0);
+        
         bf16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -12933,6 +12957,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         bf16_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -13708,24 +13733,21 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f32_sum_load(state, p0 + c, 8);
-    const vec v1 = f32_sum_load(state, p1 + c, 8);
-    const vec v2 = f32_sum_load(state, p2 + c, 8);
-    const vec v3 = f32_sum_load(state, p3 + c, 8);
-    *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + 0, 8), f32_sum_load(state, p1 + 0, 8)), f32_sum_fold(f32_sum_load(state, p2 + 0, 8), f32_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + c, 8), f32_sum_load(state, p1 + c, 8)), f32_sum_fold(f32_sum_load(state, p2 + c, 8), f32_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + run.last, 8), f32_sum_load(state, p1 + run.last, 8)), f32_sum_fold(f32_sum_load(state, p2 + run.last, 8), f32_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + c, 8)), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -13776,10 +13798,9 @@ OUT_OF_LINE void f32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -13907,10 +13928,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -14020,7 +14041,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -14133,10 +14154,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -14502,6 +14523,7 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       {
         const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 8);
         f32_sum_store(&state, output, out + c, upper, 8);
       }
@@ -14644,6 +14666,7 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       {
         const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
         const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 8);
         f32_sum_store(&state, output, out + c, upper, 8);
       }
@@ -14684,6 +14707,7 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       {
         const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
         const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 8);
         f32_sum_store(&state, output, out + c, upper, 8);
       }
@@ -15080,6 +15104,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_sum_fold_pairs(low0, high0);
+        
         f32_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -15153,6 +15178,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -15233,6 +15259,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__avx2_u8(
         const vec pairs0 = f32_sum_fold_pairs(low0, high0);
         const vec pairs1 = f32_sum_fold_pairs(low1, high1);
         const vec result = f32_sum_fold_pairs(pairs0, pairs1);
+        
         f32_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -15426,6 +15453,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         }
         p += 16;
         const vec result = f32_sum_fold_pairs(low0, high0);
+        
         f32_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -15548,6 +15576,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u8(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -15700,6 +15729,7 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       {
         const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 8);
         f32_sum_store(&state, output, out + c, upper, 8);
       }
@@ -16645,24 +16675,21 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f64_sum_load(state, p0 + c, 4);
-    const vec v1 = f64_sum_load(state, p1 + c, 4);
-    const vec v2 = f64_sum_load(state, p2 + c, 4);
-    const vec v3 = f64_sum_load(state, p3 + c, 4);
-    *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + 0, 4), f64_sum_load(state, p1 + 0, 4)), f64_sum_fold(f64_sum_load(state, p2 + 0, 4), f64_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + c, 4), f64_sum_load(state, p1 + c, 4)), f64_sum_fold(f64_sum_load(state, p2 + c, 4), f64_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + run.last, 4), f64_sum_load(state, p1 + run.last, 4)), f64_sum_fold(f64_sum_load(state, p2 + run.last, 4), f64_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -16701,10 +16728,9 @@ OUT_OF_LINE void f64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -16832,10 +16858,10 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -16941,7 +16967,7 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -17281,6 +17307,7 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       {
         const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f64_sum_store(&state, output, out + c + to_lower, lower, 4);
         f64_sum_store(&state, output, out + c, upper, 4);
       }
@@ -17423,6 +17450,7 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       {
         const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
         const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+         
         f64_sum_store(&state, output, out + c + to_lower, lower, 4);
         f64_sum_store(&state, output, out + c, upper, 4);
       }
@@ -17463,6 +17491,7 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       {
         const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
         const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+         
         f64_sum_store(&state, output, out + c + to_lower, lower, 4);
         f64_sum_store(&state, output, out + c, upper, 4);
       }
@@ -17779,6 +17808,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx2_u4(
         }
         p += 8;
         const vec result = f64_sum_fold_pairs(low0, high0);
+        
         f64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -17852,6 +17882,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -17932,6 +17963,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
         const vec pairs0 = f64_sum_fold_pairs(low0, high0);
         const vec pairs1 = f64_sum_fold_pairs(low1, high1);
         const vec result = f64_sum_fold_pairs(pairs0, pairs1);
+        
         f64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -18125,6 +18157,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u4(
         }
         p += 8;
         const vec result = f64_sum_fold_pairs(low0, high0);
+        
         f64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -18247,6 +18280,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -18477,24 +18511,21 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0, const uint32_t* p1, const uint32_t* p2, const uint32_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = u32_sum_load(state, p0 + c, 4);
-    const vec v1 = u32_sum_load(state, p1 + c, 4);
-    const vec v2 = u32_sum_load(state, p2 + c, 4);
-    const vec v3 = u32_sum_load(state, p3 + c, 4);
-    *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + 0, 4), u32_sum_load(state, p1 + 0, 4)), u32_sum_fold(u32_sum_load(state, p2 + 0, 4), u32_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + c, 4), u32_sum_load(state, p1 + c, 4)), u32_sum_fold(u32_sum_load(state, p2 + c, 4), u32_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + run.last, 4), u32_sum_load(state, p1 + run.last, 4)), u32_sum_fold(u32_sum_load(state, p2 + run.last, 4), u32_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0) {
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + c, 4)), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -18531,10 +18562,9 @@ OUT_OF_LINE void u32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -18660,10 +18690,10 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const uint32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -18767,7 +18797,7 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const uint32_t* row = input + a.windows->first;
+    const uint32_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, u32_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -19114,24 +19144,21 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = s32_sum_load(state, p0 + c, 4);
-    const vec v1 = s32_sum_load(state, p1 + c, 4);
-    const vec v2 = s32_sum_load(state, p2 + c, 4);
-    const vec v3 = s32_sum_load(state, p3 + c, 4);
-    *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + 0, 4), s32_sum_load(state, p1 + 0, 4)), s32_sum_fold(s32_sum_load(state, p2 + 0, 4), s32_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + c, 4), s32_sum_load(state, p1 + c, 4)), s32_sum_fold(s32_sum_load(state, p2 + c, 4), s32_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + run.last, 4), s32_sum_load(state, p1 + run.last, 4)), s32_sum_fold(s32_sum_load(state, p2 + run.last, 4), s32_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + c, 4)), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -19168,10 +19195,9 @@ OUT_OF_LINE void s32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -19297,10 +19323,10 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -19404,7 +19430,7 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int32_t* row = input + a.windows->first;
+    const int32_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, s32_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -19751,24 +19777,21 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = s64_sum_load(state, p0 + c, 4);
-    const vec v1 = s64_sum_load(state, p1 + c, 4);
-    const vec v2 = s64_sum_load(state, p2 + c, 4);
-    const vec v3 = s64_sum_load(state, p3 + c, 4);
-    *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + 0, 4), s64_sum_load(state, p1 + 0, 4)), s64_sum_fold(s64_sum_load(state, p2 + 0, 4), s64_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + c, 4), s64_sum_load(state, p1 + c, 4)), s64_sum_fold(s64_sum_load(state, p2 + c, 4), s64_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + run.last, 4), s64_sum_load(state, p1 + run.last, 4)), s64_sum_fold(s64_sum_load(state, p2 + run.last, 4), s64_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + c, 4)), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -19805,10 +19828,9 @@ OUT_OF_LINE void s64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -19936,10 +19958,10 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -20045,7 +20067,7 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + a.windows->first;
+    const int64_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, s64_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -20461,6 +20483,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__avx2_u4(
         }
         p += 8;
         const vec result = s64_sum_fold_pairs(low0, high0);
+        
         s64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -20534,6 +20557,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__avx2_u4(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         s64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -20614,6 +20638,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__avx2_u4(
         const vec pairs0 = s64_sum_fold_pairs(low0, high0);
         const vec pairs1 = s64_sum_fold_pairs(low1, high1);
         const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+        
         s64_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -20693,24 +20718,21 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32wide_sum_load(state, p0 + c, 4);
-    const vec v1 = f32wide_sum_load(state, p1 + c, 4);
-    const vec v2 = f32wide_sum_load(state, p2 + c, 4);
-    const vec v3 = f32wide_sum_load(state, p3 + c, 4);
-    *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + 0, 4), f32wide_sum_load(state, p1 + 0, 4)), f32wide_sum_fold(f32wide_sum_load(state, p2 + 0, 4), f32wide_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + c, 4), f32wide_sum_load(state, p1 + c, 4)), f32wide_sum_fold(f32wide_sum_load(state, p2 + c, 4), f32wide_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + run.last, 4), f32wide_sum_load(state, p1 + run.last, 4)), f32wide_sum_fold(f32wide_sum_load(state, p2 + run.last, 4), f32wide_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -20747,10 +20769,9 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -20922,24 +20943,21 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = s64half_sum_load(state, p0 + c, 4);
-    const vec v1 = s64half_sum_load(state, p1 + c, 4);
-    const vec v2 = s64half_sum_load(state, p2 + c, 4);
-    const vec v3 = s64half_sum_load(state, p3 + c, 4);
-    *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + 0, 4), s64half_sum_load(state, p1 + 0, 4)), s64half_sum_fold(s64half_sum_load(state, p2 + 0, 4), s64half_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + c, 4), s64half_sum_load(state, p1 + c, 4)), s64half_sum_fold(s64half_sum_load(state, p2 + c, 4), s64half_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + run.last, 4), s64half_sum_load(state, p1 + run.last, 4)), s64half_sum_fold(s64half_sum_load(state, p2 + run.last, 4), s64half_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + c, 4)), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -20976,10 +20994,9 @@ OUT_OF_LINE void s64half_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -21107,10 +21124,10 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -21216,7 +21233,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + a.windows->first;
+    const int64_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, s64half_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -21579,24 +21596,21 @@ OUT_OF_LINE vec f16nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16nan_sum_fold_four(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f16nan_sum_load(state, p0 + c, 8);
-    const vec v1 = f16nan_sum_load(state, p1 + c, 8);
-    const vec v2 = f16nan_sum_load(state, p2 + c, 8);
-    const vec v3 = f16nan_sum_load(state, p3 + c, 8);
-    *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + 0, 8), f16nan_sum_load(state, p1 + 0, 8)), f16nan_sum_fold(f16nan_sum_load(state, p2 + 0, 8), f16nan_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + c, 8), f16nan_sum_load(state, p1 + c, 8)), f16nan_sum_fold(f16nan_sum_load(state, p2 + c, 8), f16nan_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + run.last, 8), f16nan_sum_load(state, p1 + run.last, 8)), f16nan_sum_fold(f16nan_sum_load(state, p2 + run.last, 8), f16nan_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + c, 8)), acc++;
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -21640,10 +21654,9 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -21769,10 +21782,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -21880,7 +21893,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f16nan_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -21991,10 +22004,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -22298,24 +22311,21 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = bf16nan_sum_load(state, p0 + c, 8);
-    const vec v1 = bf16nan_sum_load(state, p1 + c, 8);
-    const vec v2 = bf16nan_sum_load(state, p2 + c, 8);
-    const vec v3 = bf16nan_sum_load(state, p3 + c, 8);
-    *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + 0, 8), bf16nan_sum_load(state, p1 + 0, 8)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + 0, 8), bf16nan_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + c, 8), bf16nan_sum_load(state, p1 + c, 8)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + c, 8), bf16nan_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + run.last, 8), bf16nan_sum_load(state, p1 + run.last, 8)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + run.last, 8), bf16nan_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + c, 8)), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -22359,10 +22369,9 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -22488,10 +22497,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -22599,7 +22608,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16nan_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -22710,10 +22719,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -23017,24 +23026,21 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f32nan_sum_load(state, p0 + c, 8);
-    const vec v1 = f32nan_sum_load(state, p1 + c, 8);
-    const vec v2 = f32nan_sum_load(state, p2 + c, 8);
-    const vec v3 = f32nan_sum_load(state, p3 + c, 8);
-    *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + 0, 8), f32nan_sum_load(state, p1 + 0, 8)), f32nan_sum_fold(f32nan_sum_load(state, p2 + 0, 8), f32nan_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + c, 8), f32nan_sum_load(state, p1 + c, 8)), f32nan_sum_fold(f32nan_sum_load(state, p2 + c, 8), f32nan_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + run.last, 8), f32nan_sum_load(state, p1 + run.last, 8)), f32nan_sum_fold(f32nan_sum_load(state, p2 + run.last, 8), f32nan_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + c, 8)), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -23078,10 +23084,9 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -23209,10 +23214,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -23322,7 +23327,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32nan_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -23435,10 +23440,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -23750,24 +23755,21 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f64nan_sum_load(state, p0 + c, 4);
-    const vec v1 = f64nan_sum_load(state, p1 + c, 4);
-    const vec v2 = f64nan_sum_load(state, p2 + c, 4);
-    const vec v3 = f64nan_sum_load(state, p3 + c, 4);
-    *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + 0, 4), f64nan_sum_load(state, p1 + 0, 4)), f64nan_sum_fold(f64nan_sum_load(state, p2 + 0, 4), f64nan_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + c, 4), f64nan_sum_load(state, p1 + c, 4)), f64nan_sum_fold(f64nan_sum_load(state, p2 + c, 4), f64nan_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + run.last, 4), f64nan_sum_load(state, p1 + run.last, 4)), f64nan_sum_fold(f64nan_sum_load(state, p2 + run.last, 4), f64nan_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+  const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -23804,10 +23806,9 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -23935,10 +23936,10 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -24044,7 +24045,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64nan_sum_load(&state, row + 0 * step + whole, 4), identity);

@@ -168,6 +168,8 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint8_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -232,6 +234,8 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint8_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -246,6 +250,8 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            prefetch_after((const uint8_t*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           }
         }
@@ -287,8 +293,12 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
             }
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint8_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+          prefetch_after((const uint8_t*) output + out + c + 16);
+          prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
           u8_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
           if (c == last) break;
           continue;
@@ -411,6 +421,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint8_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -585,6 +597,8 @@ OUT_OF_LINE void u8_argmax_rows3s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint8_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -765,6 +779,8 @@ OUT_OF_LINE void u8_argmax_rows3s1(
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
+      prefetch_after((const uint8_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -1068,6 +1084,8 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -1132,6 +1150,8 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -1146,6 +1166,8 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            prefetch_after((const uint16_t*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           }
         }
@@ -1187,8 +1209,12 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
             }
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c + 16);
+          prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
           u16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
           if (c == last) break;
           continue;
@@ -1311,6 +1337,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -1485,6 +1513,8 @@ OUT_OF_LINE void u16_argmax_rows3s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -1665,6 +1695,8 @@ OUT_OF_LINE void u16_argmax_rows3s1(
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -1968,6 +2000,8 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const int32_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -2032,6 +2066,8 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const int32_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -2046,6 +2082,8 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            prefetch_after((const int32_t*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           }
         }
@@ -2087,8 +2125,12 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
             }
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const int32_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+          prefetch_after((const int32_t*) output + out + c + 16);
+          prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
           s32_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
           if (c == last) break;
           continue;
@@ -2211,6 +2253,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const int32_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -2385,6 +2429,8 @@ OUT_OF_LINE void s32_argmax_rows3s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const int32_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -2565,6 +2611,8 @@ OUT_OF_LINE void s32_argmax_rows3s1(
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
+      prefetch_after((const int32_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -2866,6 +2914,8 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
             best_index = v_select_64(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+          prefetch_after((const int64_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
@@ -2930,6 +2980,8 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
             best_index = v_select_64(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+          prefetch_after((const int64_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
@@ -2944,6 +2996,8 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+            prefetch_after((const int64_t*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           }
         }
@@ -2985,8 +3039,12 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
             }
           }
           if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+          prefetch_after((const int64_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 8, 8 * 8, 64));
+          prefetch_after((const int64_t*) output + out + c + 8);
+          prefetch_after((const char*) indices + (out + c + 8) * index_bytes), prefetch_after((const char*) indices + (out + c + 8) * index_bytes + 64);
           s64_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
@@ -3109,6 +3167,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
       }
       best_index = v_add_64(best_index, origins);
       best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      prefetch_after((const int64_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
     }
   }
@@ -3283,6 +3343,8 @@ OUT_OF_LINE void s64_argmax_rows3s2(
       }
       best_index = v_add_64(best_index, origins);
       best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      prefetch_after((const int64_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
     }
   }
@@ -3463,6 +3525,8 @@ OUT_OF_LINE void s64_argmax_rows3s1(
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
+      prefetch_after((const int64_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
     }
   }
@@ -3766,6 +3830,8 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -3830,6 +3896,8 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -3844,6 +3912,8 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            prefetch_after((const uint16_t*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           }
         }
@@ -3885,8 +3955,12 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
             }
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c + 16);
+          prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
           f16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
           if (c == last) break;
           continue;
@@ -4009,6 +4083,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -4183,6 +4259,8 @@ OUT_OF_LINE void f16_argmax_rows3s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -4363,6 +4441,8 @@ OUT_OF_LINE void f16_argmax_rows3s1(
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -4666,6 +4746,8 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -4730,6 +4812,8 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -4744,6 +4828,8 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            prefetch_after((const uint16_t*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           }
         }
@@ -4785,8 +4871,12 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
             }
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+          prefetch_after((const uint16_t*) output + out + c + 16);
+          prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
           bf16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
           if (c == last) break;
           continue;
@@ -4909,6 +4999,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -5083,6 +5175,8 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -5263,6 +5357,8 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
+      prefetch_after((const uint16_t*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -5566,6 +5662,8 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -5630,6 +5728,8 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -5644,6 +5744,8 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            prefetch_after((const float*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           }
         }
@@ -5685,8 +5787,12 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
             }
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c + 16);
+          prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
           f32_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
           if (c == last) break;
           continue;
@@ -5809,6 +5915,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const float*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -5983,6 +6091,8 @@ OUT_OF_LINE void f32_argmax_rows3s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const float*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -6163,6 +6273,8 @@ OUT_OF_LINE void f32_argmax_rows3s1(
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
+      prefetch_after((const float*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -6464,6 +6576,8 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
             best_index = v_select_64(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+          prefetch_after((const double*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
@@ -6528,6 +6642,8 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
             best_index = v_select_64(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+          prefetch_after((const double*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (c + 8 == a.spans.channels) break;
         }
@@ -6542,6 +6658,8 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+            prefetch_after((const double*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           }
         }
@@ -6583,8 +6701,12 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
             }
           }
           if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+          prefetch_after((const double*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
           if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 8, 8 * 8, 64));
+          prefetch_after((const double*) output + out + c + 8);
+          prefetch_after((const char*) indices + (out + c + 8) * index_bytes), prefetch_after((const char*) indices + (out + c + 8) * index_bytes + 64);
           f64_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
           if (c == last) break;
           continue;
@@ -6707,6 +6829,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
       }
       best_index = v_add_64(best_index, origins);
       best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      prefetch_after((const double*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
     }
   }
@@ -6881,6 +7005,8 @@ OUT_OF_LINE void f64_argmax_rows3s2(
       }
       best_index = v_add_64(best_index, origins);
       best = v_in_order_64(best), best_index = v_in_order_64(best_index);
+      prefetch_after((const double*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
     }
   }
@@ -7061,6 +7187,8 @@ OUT_OF_LINE void f64_argmax_rows3s1(
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
+      prefetch_after((const double*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
     }
   }
@@ -7365,6 +7493,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -7429,6 +7559,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
             best_index = v_select_32(wins, v_index, best_index);
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (c + 16 == a.spans.channels) break;
         }
@@ -7443,6 +7575,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
             if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            prefetch_after((const float*) output + out + c);
+            prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
             f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           }
         }
@@ -7484,8 +7618,12 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
             }
           }
           if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c);
+          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
           f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
           if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+          prefetch_after((const float*) output + out + c + 16);
+          prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
           f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
           if (c == last) break;
           continue;
@@ -7608,6 +7746,8 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const float*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -7782,6 +7922,8 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
       }
       best_index = v_add_32(best_index, origins);
       best = v_in_order_32(best), best_index = v_in_order_32(best_index);
+      prefetch_after((const float*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }
@@ -7962,6 +8104,8 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
+      prefetch_after((const float*) output + out + x);
+      prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
       f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
     }
   }

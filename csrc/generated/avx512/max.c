@@ -46,24 +46,21 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
-    const vec v0 = u8_max_load(state, p0 + c, 64);
-    const vec v1 = u8_max_load(state, p1 + c, 64);
-    const vec v2 = u8_max_load(state, p2 + c, 64);
-    const vec v3 = u8_max_load(state, p3 + c, 64);
-    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + 0, 64), u8_max_load(state, p1 + 0, 64)), u8_max_fold(u8_max_load(state, p2 + 0, 64), u8_max_load(state, p3 + 0, 64)))), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + c, 64), u8_max_load(state, p1 + c, 64)), u8_max_fold(u8_max_load(state, p2 + c, 64), u8_max_load(state, p3 + c, 64)))), acc++;
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + run.last, 64), u8_max_load(state, p1 + run.last, 64)), u8_max_fold(u8_max_load(state, p2 + run.last, 64), u8_max_load(state, p3 + run.last, 64)))), acc++;
 }
 
-INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 64), 64));
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + 0, 64)), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = u8_max_fold(*acc, u8_max_load(state, p0 + c, 64)), acc++;
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+  const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
@@ -215,10 +212,10 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_max state = u8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -326,7 +323,7 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 64 * 64, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 64 <= a.rows.count && end - row >= 63 * step + whole + 64; y += 64) {
       for (int i = 0; i < 16; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 64), identity);
@@ -801,6 +798,7 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       {
         const vec upper = u8_max_fold(columns->upper[0], u8_max_fold(upper0, upper1));
         const vec lower = u8_max_fold(columns->lower[0], u8_max_fold(lower0, lower1));
+        prefetch_after((const uint8_t*) output + out + c); prefetch_after((const uint8_t*) output + out + c + to_lower);
         u8_max_store(&state, output, out + c + to_lower, lower, 64);
         u8_max_store(&state, output, out + c, upper, 64);
       }
@@ -841,6 +839,7 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       {
         const vec upper = u8_max_fold(columns->upper[0], u8_max_fold(upper0, upper1));
         const vec lower = u8_max_fold(columns->lower[0], u8_max_fold(lower0, lower1));
+        prefetch_after((const uint8_t*) output + out + c); prefetch_after((const uint8_t*) output + out + c + to_lower);
         u8_max_store(&state, output, out + c + to_lower, lower, 64);
         u8_max_store(&state, output, out + c, upper, 64);
       }
@@ -1031,6 +1030,8 @@ OUT_OF_LINE void u8_max_descend3s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
@@ -1050,6 +1051,7 @@ OUT_OF_LINE void u8_max_descend3s1_wide(
         const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 64), identity);
         const vec row = u8_max_fold(v0, u8_max_fold(v1, v2));
         u8_max_store(&state, output, out, u8_max_fold(partial1, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial1 = u8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -1150,6 +1152,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
         }
         p += 128;
         const vec result = u8_max_fold_pairs(low0, high0);
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -1223,6 +1226,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -1303,6 +1307,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
         const vec pairs0 = u8_max_fold_pairs(low0, high0);
         const vec pairs1 = u8_max_fold_pairs(low1, high1);
         const vec result = u8_max_fold_pairs(pairs0, pairs1);
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -1423,6 +1428,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
         }
         p += 128;
         const vec result = u8_max_fold_pairs(low0, high0);
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -1551,6 +1557,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -1680,6 +1687,8 @@ OUT_OF_LINE void u8_max_descend5s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
@@ -1703,6 +1712,7 @@ OUT_OF_LINE void u8_max_descend5s1_wide(
         const vec v4 = v_select_8(inside4, u8_max_load(&state, p + 4 * channels, 64), identity);
         const vec row = u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4)));
         u8_max_store(&state, output, out, u8_max_fold(partial3, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial3 = u8_max_fold(partial2, row), partial2 = u8_max_fold(partial1, row), partial1 = u8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -1946,24 +1956,21 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
-    const vec v0 = s8_max_load(state, p0 + c, 64);
-    const vec v1 = s8_max_load(state, p1 + c, 64);
-    const vec v2 = s8_max_load(state, p2 + c, 64);
-    const vec v3 = s8_max_load(state, p3 + c, 64);
-    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + 0, 64), s8_max_load(state, p1 + 0, 64)), s8_max_fold(s8_max_load(state, p2 + 0, 64), s8_max_load(state, p3 + 0, 64)))), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + c, 64), s8_max_load(state, p1 + c, 64)), s8_max_fold(s8_max_load(state, p2 + c, 64), s8_max_load(state, p3 + c, 64)))), acc++;
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + run.last, 64), s8_max_load(state, p1 + run.last, 64)), s8_max_fold(s8_max_load(state, p2 + run.last, 64), s8_max_load(state, p3 + run.last, 64)))), acc++;
 }
 
-INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 64), 64));
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + 0, 64)), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = s8_max_fold(*acc, s8_max_load(state, p0 + c, 64)), acc++;
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+  const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
@@ -2115,10 +2122,10 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_max state = s8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2226,7 +2233,7 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 64 * 64, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 64 <= a.rows.count && end - row >= 63 * step + whole + 64; y += 64) {
       for (int i = 0; i < 16; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 64), identity);
@@ -2701,6 +2708,7 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       {
         const vec upper = s8_max_fold(columns->upper[0], s8_max_fold(upper0, upper1));
         const vec lower = s8_max_fold(columns->lower[0], s8_max_fold(lower0, lower1));
+        prefetch_after((const int8_t*) output + out + c); prefetch_after((const int8_t*) output + out + c + to_lower);
         s8_max_store(&state, output, out + c + to_lower, lower, 64);
         s8_max_store(&state, output, out + c, upper, 64);
       }
@@ -2741,6 +2749,7 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       {
         const vec upper = s8_max_fold(columns->upper[0], s8_max_fold(upper0, upper1));
         const vec lower = s8_max_fold(columns->lower[0], s8_max_fold(lower0, lower1));
+        prefetch_after((const int8_t*) output + out + c); prefetch_after((const int8_t*) output + out + c + to_lower);
         s8_max_store(&state, output, out + c + to_lower, lower, 64);
         s8_max_store(&state, output, out + c, upper, 64);
       }
@@ -2931,6 +2940,8 @@ OUT_OF_LINE void s8_max_descend3s1_wide(
   const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
@@ -2950,6 +2961,7 @@ OUT_OF_LINE void s8_max_descend3s1_wide(
         const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 64), identity);
         const vec row = s8_max_fold(v0, s8_max_fold(v1, v2));
         s8_max_store(&state, output, out, s8_max_fold(partial1, row), 64);
+        prefetch(p + ahead), prefetch((const int8_t*) output + out + ahead);
         partial1 = s8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -3050,6 +3062,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
         }
         p += 128;
         const vec result = s8_max_fold_pairs(low0, high0);
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3123,6 +3136,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3203,6 +3217,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
         const vec pairs0 = s8_max_fold_pairs(low0, high0);
         const vec pairs1 = s8_max_fold_pairs(low1, high1);
         const vec result = s8_max_fold_pairs(pairs0, pairs1);
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3323,6 +3338,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
         }
         p += 128;
         const vec result = s8_max_fold_pairs(low0, high0);
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3451,6 +3467,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3580,6 +3597,8 @@ OUT_OF_LINE void s8_max_descend5s1_wide(
   const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
@@ -3603,6 +3622,7 @@ OUT_OF_LINE void s8_max_descend5s1_wide(
         const vec v4 = v_select_8(inside4, s8_max_load(&state, p + 4 * channels, 64), identity);
         const vec row = s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4)));
         s8_max_store(&state, output, out, s8_max_fold(partial3, row), 64);
+        prefetch(p + ahead), prefetch((const int8_t*) output + out + ahead);
         partial3 = s8_max_fold(partial2, row), partial2 = s8_max_fold(partial1, row), partial1 = s8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -3846,24 +3866,21 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = u16_max_load(state, p0 + c, 32);
-    const vec v1 = u16_max_load(state, p1 + c, 32);
-    const vec v2 = u16_max_load(state, p2 + c, 32);
-    const vec v3 = u16_max_load(state, p3 + c, 32);
-    *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + 0, 32), u16_max_load(state, p1 + 0, 32)), u16_max_fold(u16_max_load(state, p2 + 0, 32), u16_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + c, 32), u16_max_load(state, p1 + c, 32)), u16_max_fold(u16_max_load(state, p2 + c, 32), u16_max_load(state, p3 + c, 32)))), acc++;
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + run.last, 32), u16_max_load(state, p1 + run.last, 32)), u16_max_fold(u16_max_load(state, p2 + run.last, 32), u16_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = u16_max_fold(*acc, u16_max_load(state, p0 + c, 32)), acc++;
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 64) / 2;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -4015,10 +4032,10 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_max state = u16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4126,7 +4143,7 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -4601,6 +4618,7 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       {
         const vec upper = u16_max_fold(columns->upper[0], u16_max_fold(upper0, upper1));
         const vec lower = u16_max_fold(columns->lower[0], u16_max_fold(lower0, lower1));
+        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
         u16_max_store(&state, output, out + c + to_lower, lower, 32);
         u16_max_store(&state, output, out + c, upper, 32);
       }
@@ -4641,6 +4659,7 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       {
         const vec upper = u16_max_fold(columns->upper[0], u16_max_fold(upper0, upper1));
         const vec lower = u16_max_fold(columns->lower[0], u16_max_fold(lower0, lower1));
+        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
         u16_max_store(&state, output, out + c + to_lower, lower, 32);
         u16_max_store(&state, output, out + c, upper, 32);
       }
@@ -4834,6 +4853,8 @@ OUT_OF_LINE void u16_max_descend3s1_wide(
   const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
@@ -4852,6 +4873,7 @@ OUT_OF_LINE void u16_max_descend3s1_wide(
         const vec v1 = v_permute_16(v0, v2, table1);
         const vec row = u16_max_fold(v0, u16_max_fold(v1, v2));
         u16_max_store(&state, output, out, u16_max_fold(partial1, row), 32);
+        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
         partial1 = u16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -4953,6 +4975,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         }
         p += 64;
         const vec result = u16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         u16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -5028,6 +5051,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = u16_max_fold(u16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint16_t*) output + out + x);
         u16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -5109,6 +5133,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
         const vec pairs0 = u16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
         const vec pairs1 = u16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = u16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         u16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -5307,6 +5332,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         }
         p += 64;
         const vec result = u16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         u16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -5437,6 +5463,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = u16_max_fold(u16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint16_t*) output + out + x);
         u16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -5659,6 +5686,8 @@ OUT_OF_LINE void u16_max_descend5s1_wide(
   const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
@@ -5679,6 +5708,7 @@ OUT_OF_LINE void u16_max_descend5s1_wide(
         const vec v3 = v_permute_16(v0, v4, table3);
         const vec row = u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4)));
         u16_max_store(&state, output, out, u16_max_fold(partial3, row), 32);
+        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
         partial3 = u16_max_fold(partial2, row), partial2 = u16_max_fold(partial1, row), partial1 = u16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -6295,24 +6325,21 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = s16_max_load(state, p0 + c, 32);
-    const vec v1 = s16_max_load(state, p1 + c, 32);
-    const vec v2 = s16_max_load(state, p2 + c, 32);
-    const vec v3 = s16_max_load(state, p3 + c, 32);
-    *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + 0, 32), s16_max_load(state, p1 + 0, 32)), s16_max_fold(s16_max_load(state, p2 + 0, 32), s16_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + c, 32), s16_max_load(state, p1 + c, 32)), s16_max_fold(s16_max_load(state, p2 + c, 32), s16_max_load(state, p3 + c, 32)))), acc++;
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + run.last, 32), s16_max_load(state, p1 + run.last, 32)), s16_max_fold(s16_max_load(state, p2 + run.last, 32), s16_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = s16_max_fold(*acc, s16_max_load(state, p0 + c, 32)), acc++;
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 64) / 2;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -6464,10 +6491,10 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_max state = s16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6575,7 +6602,7 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -7050,6 +7077,7 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       {
         const vec upper = s16_max_fold(columns->upper[0], s16_max_fold(upper0, upper1));
         const vec lower = s16_max_fold(columns->lower[0], s16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
         s16_max_store(&state, output, out + c + to_lower, lower, 32);
         s16_max_store(&state, output, out + c, upper, 32);
       }
@@ -7090,6 +7118,7 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       {
         const vec upper = s16_max_fold(columns->upper[0], s16_max_fold(upper0, upper1));
         const vec lower = s16_max_fold(columns->lower[0], s16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
         s16_max_store(&state, output, out + c + to_lower, lower, 32);
         s16_max_store(&state, output, out + c, upper, 32);
       }
@@ -7283,6 +7312,8 @@ OUT_OF_LINE void s16_max_descend3s1_wide(
   const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
@@ -7301,6 +7332,7 @@ OUT_OF_LINE void s16_max_descend3s1_wide(
         const vec v1 = v_permute_16(v0, v2, table1);
         const vec row = s16_max_fold(v0, s16_max_fold(v1, v2));
         s16_max_store(&state, output, out, s16_max_fold(partial1, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
         partial1 = s16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -7402,6 +7434,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         }
         p += 64;
         const vec result = s16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
         s16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -7477,6 +7510,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = s16_max_fold(s16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const int16_t*) output + out + x);
         s16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -7558,6 +7592,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
         const vec pairs0 = s16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
         const vec pairs1 = s16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = s16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        prefetch_after((const int16_t*) output + out + x);
         s16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -7756,6 +7791,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         }
         p += 64;
         const vec result = s16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
         s16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -7886,6 +7922,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = s16_max_fold(s16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const int16_t*) output + out + x);
         s16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -8108,6 +8145,8 @@ OUT_OF_LINE void s16_max_descend5s1_wide(
   const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
@@ -8128,6 +8167,7 @@ OUT_OF_LINE void s16_max_descend5s1_wide(
         const vec v3 = v_permute_16(v0, v4, table3);
         const vec row = s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4)));
         s16_max_store(&state, output, out, s16_max_fold(partial3, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
         partial3 = s16_max_fold(partial2, row), partial2 = s16_max_fold(partial1, row), partial1 = s16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -8764,24 +8804,21 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = f16_max_load(state, p0 + c, 32);
-    const vec v1 = f16_max_load(state, p1 + c, 32);
-    const vec v2 = f16_max_load(state, p2 + c, 32);
-    const vec v3 = f16_max_load(state, p3 + c, 32);
-    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + 0, 32), f16_max_load(state, p1 + 0, 32)), f16_max_fold(f16_max_load(state, p2 + 0, 32), f16_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + c, 32), f16_max_load(state, p1 + c, 32)), f16_max_fold(f16_max_load(state, p2 + c, 32), f16_max_load(state, p3 + c, 32)))), acc++;
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + run.last, 32), f16_max_load(state, p1 + run.last, 32)), f16_max_fold(f16_max_load(state, p2 + run.last, 32), f16_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = f16_max_fold(*acc, f16_max_load(state, p0 + c, 32)), acc++;
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 64) / 2;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -8933,10 +8970,10 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -9044,7 +9081,7 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -9519,6 +9556,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
         f16_max_store(&state, output, out + c + to_lower, lower, 32);
         f16_max_store(&state, output, out + c, upper, 32);
       }
@@ -9559,6 +9597,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
         f16_max_store(&state, output, out + c + to_lower, lower, 32);
         f16_max_store(&state, output, out + c, upper, 32);
       }
@@ -9752,6 +9791,8 @@ OUT_OF_LINE void f16_max_descend3s1_wide(
   const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
@@ -9770,6 +9811,7 @@ OUT_OF_LINE void f16_max_descend3s1_wide(
         const vec v1 = v_permute_16(v0, v2, table1);
         const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
         f16_max_store(&state, output, out, f16_max_fold(partial1, row), 32);
+        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
         partial1 = f16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -9871,6 +9913,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         }
         p += 64;
         const vec result = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         f16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -9946,6 +9989,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint16_t*) output + out + x);
         f16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -10027,6 +10071,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
         const vec pairs0 = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
         const vec pairs1 = f16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = f16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         f16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -10225,6 +10270,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         }
         p += 64;
         const vec result = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         f16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -10355,6 +10401,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint16_t*) output + out + x);
         f16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -10577,6 +10624,8 @@ OUT_OF_LINE void f16_max_descend5s1_wide(
   const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
@@ -10597,6 +10646,7 @@ OUT_OF_LINE void f16_max_descend5s1_wide(
         const vec v3 = v_permute_16(v0, v4, table3);
         const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
         f16_max_store(&state, output, out, f16_max_fold(partial3, row), 32);
+        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
         partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -11233,24 +11283,21 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = bf16_max_load(state, p0 + c, 32);
-    const vec v1 = bf16_max_load(state, p1 + c, 32);
-    const vec v2 = bf16_max_load(state, p2 + c, 32);
-    const vec v3 = bf16_max_load(state, p3 + c, 32);
-    *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + 0, 32), bf16_max_load(state, p1 + 0, 32)), bf16_max_fold(bf16_max_load(state, p2 + 0, 32), bf16_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + c, 32), bf16_max_load(state, p1 + c, 32)), bf16_max_fold(bf16_max_load(state, p2 + c, 32), bf16_max_load(state, p3 + c, 32)))), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + run.last, 32), bf16_max_load(state, p1 + run.last, 32)), bf16_max_fold(bf16_max_load(state, p2 + run.last, 32), bf16_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + c, 32)), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 64) / 2;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -11402,10 +11449,10 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_max state = bf16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -11513,7 +11560,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, bf16_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -11988,6 +12035,7 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       {
         const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
         const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
+        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
         bf16_max_store(&state, output, out + c + to_lower, lower, 32);
         bf16_max_store(&state, output, out + c, upper, 32);
       }
@@ -12028,6 +12076,7 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       {
         const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
         const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
+        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
         bf16_max_store(&state, output, out + c + to_lower, lower, 32);
         bf16_max_store(&state, output, out + c, upper, 32);
       }
@@ -12221,6 +12270,8 @@ OUT_OF_LINE void bf16_max_descend3s1_wide(
   const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
@@ -12239,6 +12290,7 @@ OUT_OF_LINE void bf16_max_descend3s1_wide(
         const vec v1 = v_permute_16(v0, v2, table1);
         const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
         bf16_max_store(&state, output, out, bf16_max_fold(partial1, row), 32);
+        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
         partial1 = bf16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -12340,6 +12392,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         }
         p += 64;
         const vec result = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         bf16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -12415,6 +12468,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint16_t*) output + out + x);
         bf16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -12496,6 +12550,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
         const vec pairs0 = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
         const vec pairs1 = bf16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = bf16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         bf16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -12694,6 +12749,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         }
         p += 64;
         const vec result = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const uint16_t*) output + out + x);
         bf16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -12824,6 +12880,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint16_t*) output + out + x);
         bf16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -13046,6 +13103,8 @@ OUT_OF_LINE void bf16_max_descend5s1_wide(
   const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
@@ -13066,6 +13125,7 @@ OUT_OF_LINE void bf16_max_descend5s1_wide(
         const vec v3 = v_permute_16(v0, v4, table3);
         const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
         bf16_max_store(&state, output, out, bf16_max_fold(partial3, row), 32);
+        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
         partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -13682,24 +13742,21 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f32_max_load(state, p0 + c, 16);
-    const vec v1 = f32_max_load(state, p1 + c, 16);
-    const vec v2 = f32_max_load(state, p2 + c, 16);
-    const vec v3 = f32_max_load(state, p3 + c, 16);
-    *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + 0, 16), f32_max_load(state, p1 + 0, 16)), f32_max_fold(f32_max_load(state, p2 + 0, 16), f32_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + c, 16), f32_max_load(state, p1 + c, 16)), f32_max_fold(f32_max_load(state, p2 + c, 16), f32_max_load(state, p3 + c, 16)))), acc++;
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + run.last, 16), f32_max_load(state, p1 + run.last, 16)), f32_max_fold(f32_max_load(state, p2 + run.last, 16), f32_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_max_fold(*acc, f32_max_load(state, p0 + c, 16)), acc++;
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -13851,10 +13908,10 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_max state = f32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -13962,7 +14019,7 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -14437,6 +14494,7 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       {
         const vec upper = f32_max_fold(columns->upper[0], f32_max_fold(upper0, upper1));
         const vec lower = f32_max_fold(columns->lower[0], f32_max_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_max_store(&state, output, out + c + to_lower, lower, 16);
         f32_max_store(&state, output, out + c, upper, 16);
       }
@@ -14477,6 +14535,7 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       {
         const vec upper = f32_max_fold(columns->upper[0], f32_max_fold(upper0, upper1));
         const vec lower = f32_max_fold(columns->lower[0], f32_max_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_max_store(&state, output, out + c + to_lower, lower, 16);
         f32_max_store(&state, output, out + c, upper, 16);
       }
@@ -14670,6 +14729,8 @@ OUT_OF_LINE void f32_max_descend3s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
@@ -14688,6 +14749,7 @@ OUT_OF_LINE void f32_max_descend3s1_wide(
         const vec v1 = v_permute_32(v0, v2, table1);
         const vec row = f32_max_fold(v0, f32_max_fold(v1, v2));
         f32_max_store(&state, output, out, f32_max_fold(partial1, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial1 = f32_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -14869,6 +14931,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -14943,6 +15006,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_max_fold(f32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15024,6 +15088,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = f32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = f32_max_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = f32_max_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        prefetch_after((const float*) output + out + x);
         f32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15222,6 +15287,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15351,6 +15417,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_max_fold(f32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15573,6 +15640,8 @@ OUT_OF_LINE void f32_max_descend5s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
@@ -15593,6 +15662,7 @@ OUT_OF_LINE void f32_max_descend5s1_wide(
         const vec v3 = v_permute_32(v0, v4, table3);
         const vec row = f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4)));
         f32_max_store(&state, output, out, f32_max_fold(partial3, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial3 = f32_max_fold(partial2, row), partial2 = f32_max_fold(partial1, row), partial1 = f32_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -16209,24 +16279,21 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f64_max_load(state, p0 + c, 8);
-    const vec v1 = f64_max_load(state, p1 + c, 8);
-    const vec v2 = f64_max_load(state, p2 + c, 8);
-    const vec v3 = f64_max_load(state, p3 + c, 8);
-    *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + 0, 8), f64_max_load(state, p1 + 0, 8)), f64_max_fold(f64_max_load(state, p2 + 0, 8), f64_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + c, 8), f64_max_load(state, p1 + c, 8)), f64_max_fold(f64_max_load(state, p2 + c, 8), f64_max_load(state, p3 + c, 8)))), acc++;
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + run.last, 8), f64_max_load(state, p1 + run.last, 8)), f64_max_fold(f64_max_load(state, p2 + run.last, 8), f64_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64_max_fold(*acc, f64_max_load(state, p0 + c, 8)), acc++;
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -16378,10 +16445,10 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_max state = f64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -16489,7 +16556,7 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -16964,6 +17031,7 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       {
         const vec upper = f64_max_fold(columns->upper[0], f64_max_fold(upper0, upper1));
         const vec lower = f64_max_fold(columns->lower[0], f64_max_fold(lower0, lower1));
+        prefetch_after((const double*) output + out + c); prefetch_after((const double*) output + out + c + to_lower);
         f64_max_store(&state, output, out + c + to_lower, lower, 8);
         f64_max_store(&state, output, out + c, upper, 8);
       }
@@ -17004,6 +17072,7 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       {
         const vec upper = f64_max_fold(columns->upper[0], f64_max_fold(upper0, upper1));
         const vec lower = f64_max_fold(columns->lower[0], f64_max_fold(lower0, lower1));
+        prefetch_after((const double*) output + out + c); prefetch_after((const double*) output + out + c + to_lower);
         f64_max_store(&state, output, out + c + to_lower, lower, 8);
         f64_max_store(&state, output, out + c, upper, 8);
       }
@@ -17197,6 +17266,8 @@ OUT_OF_LINE void f64_max_descend3s1_wide(
   const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 256 ? 4 * input_stride : 64;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
@@ -17215,6 +17286,7 @@ OUT_OF_LINE void f64_max_descend3s1_wide(
         const vec v1 = v_permute_64(v0, v2, table1);
         const vec row = f64_max_fold(v0, f64_max_fold(v1, v2));
         f64_max_store(&state, output, out, f64_max_fold(partial1, row), 8);
+        prefetch(p + ahead), prefetch((const double*) output + out + ahead);
         partial1 = f64_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -17316,6 +17388,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
         }
         p += 16;
         const vec result = f64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const double*) output + out + x);
         f64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17390,6 +17463,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = f64_max_fold(f64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const double*) output + out + x);
         f64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17471,6 +17545,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
         const vec pairs0 = f64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
         const vec pairs1 = f64_max_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
         const vec result = f64_max_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+        prefetch_after((const double*) output + out + x);
         f64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17669,6 +17744,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         }
         p += 16;
         const vec result = f64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const double*) output + out + x);
         f64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17798,6 +17874,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = f64_max_fold(f64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const double*) output + out + x);
         f64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -18020,6 +18097,8 @@ OUT_OF_LINE void f64_max_descend5s1_wide(
   const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 256 ? 4 * input_stride : 64;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
@@ -18040,6 +18119,7 @@ OUT_OF_LINE void f64_max_descend5s1_wide(
         const vec v3 = v_permute_64(v0, v4, table3);
         const vec row = f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, f64_max_fold(v3, v4)));
         f64_max_store(&state, output, out, f64_max_fold(partial3, row), 8);
+        prefetch(p + ahead), prefetch((const double*) output + out + ahead);
         partial3 = f64_max_fold(partial2, row), partial2 = f64_max_fold(partial1, row), partial1 = f64_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -18657,24 +18737,21 @@ OUT_OF_LINE vec f32_hastymax_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_hastymax_fold_four(const struct f32_hastymax* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f32_hastymax_load(state, p0 + c, 16);
-    const vec v1 = f32_hastymax_load(state, p1 + c, 16);
-    const vec v2 = f32_hastymax_load(state, p2 + c, 16);
-    const vec v3 = f32_hastymax_load(state, p3 + c, 16);
-    *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + 0, 16), f32_hastymax_load(state, p1 + 0, 16)), f32_hastymax_fold(f32_hastymax_load(state, p2 + 0, 16), f32_hastymax_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + c, 16), f32_hastymax_load(state, p1 + c, 16)), f32_hastymax_fold(f32_hastymax_load(state, p2 + c, 16), f32_hastymax_load(state, p3 + c, 16)))), acc++;
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + run.last, 16), f32_hastymax_load(state, p1 + run.last, 16)), f32_hastymax_fold(f32_hastymax_load(state, p2 + run.last, 16), f32_hastymax_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(state, p + start_of(run, j * 16), 16));
+INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + c, 16)), acc++;
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -18826,10 +18903,10 @@ OUT_OF_LINE ptrdiff_t f32_hastymax_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_hastymax_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_hastymax_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -18937,7 +19014,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_hastymax_load(&state, row + 0 * step + whole, 16), identity);
@@ -19412,6 +19489,7 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       {
         const vec upper = f32_hastymax_fold(columns->upper[0], f32_hastymax_fold(upper0, upper1));
         const vec lower = f32_hastymax_fold(columns->lower[0], f32_hastymax_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymax_store(&state, output, out + c, upper, 16);
       }
@@ -19452,6 +19530,7 @@ OUT_OF_LINE void f32_hastymax_slide3s2_middle(
       {
         const vec upper = f32_hastymax_fold(columns->upper[0], f32_hastymax_fold(upper0, upper1));
         const vec lower = f32_hastymax_fold(columns->lower[0], f32_hastymax_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_hastymax_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymax_store(&state, output, out + c, upper, 16);
       }
@@ -19645,6 +19724,8 @@ OUT_OF_LINE void f32_hastymax_descend3s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
@@ -19663,6 +19744,7 @@ OUT_OF_LINE void f32_hastymax_descend3s1_wide(
         const vec v1 = v_permute_32(v0, v2, table1);
         const vec row = f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2));
         f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial1, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -19844,6 +19926,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_hastymax_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -19918,6 +20001,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_hastymax_fold(f32_hastymax_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -19999,6 +20083,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = f32_hastymax_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = f32_hastymax_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = f32_hastymax_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        prefetch_after((const float*) output + out + x);
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -20197,6 +20282,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_hastymax_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -20326,6 +20412,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_hastymax_fold(f32_hastymax_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_hastymax_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -20548,6 +20635,8 @@ OUT_OF_LINE void f32_hastymax_descend5s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
@@ -20568,6 +20657,7 @@ OUT_OF_LINE void f32_hastymax_descend5s1_wide(
         const vec v3 = v_permute_32(v0, v4, table3);
         const vec row = f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4)));
         f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial3, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial3 = f32_hastymax_fold(partial2, row), partial2 = f32_hastymax_fold(partial1, row), partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -21186,24 +21276,21 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
-    const vec v0 = x8_max_load(state, p0 + c, 64);
-    const vec v1 = x8_max_load(state, p1 + c, 64);
-    const vec v2 = x8_max_load(state, p2 + c, 64);
-    const vec v3 = x8_max_load(state, p3 + c, 64);
-    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + 0, 64), x8_max_load(state, p1 + 0, 64)), x8_max_fold(x8_max_load(state, p2 + 0, 64), x8_max_load(state, p3 + 0, 64)))), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + c, 64), x8_max_load(state, p1 + c, 64)), x8_max_fold(x8_max_load(state, p2 + c, 64), x8_max_load(state, p3 + c, 64)))), acc++;
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + run.last, 64), x8_max_load(state, p1 + run.last, 64)), x8_max_fold(x8_max_load(state, p2 + run.last, 64), x8_max_load(state, p3 + run.last, 64)))), acc++;
 }
 
-INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 64), 64));
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + 0, 64)), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = x8_max_fold(*acc, x8_max_load(state, p0 + c, 64)), acc++;
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+  const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
@@ -21355,10 +21442,10 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x8_max state = x8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -21466,7 +21553,7 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 64 * 64, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 64 <= a.rows.count && end - row >= 63 * step + whole + 64; y += 64) {
       for (int i = 0; i < 16; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 64), identity);
@@ -21941,6 +22028,7 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       {
         const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
         const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+        prefetch_after((const uint8_t*) output + out + c); prefetch_after((const uint8_t*) output + out + c + to_lower);
         x8_max_store(&state, output, out + c + to_lower, lower, 64);
         x8_max_store(&state, output, out + c, upper, 64);
       }
@@ -21981,6 +22069,7 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       {
         const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
         const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+        prefetch_after((const uint8_t*) output + out + c); prefetch_after((const uint8_t*) output + out + c + to_lower);
         x8_max_store(&state, output, out + c + to_lower, lower, 64);
         x8_max_store(&state, output, out + c, upper, 64);
       }
@@ -22171,6 +22260,8 @@ OUT_OF_LINE void x8_max_descend3s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
@@ -22190,6 +22281,7 @@ OUT_OF_LINE void x8_max_descend3s1_wide(
         const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 64), identity);
         const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
         x8_max_store(&state, output, out, x8_max_fold(partial1, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial1 = x8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -22290,6 +22382,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx512_u64(
         }
         p += 128;
         const vec result = x8_max_fold_pairs(low0, high0);
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -22363,6 +22456,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx512_u64(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -22443,6 +22537,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx512_u64(
         const vec pairs0 = x8_max_fold_pairs(low0, high0);
         const vec pairs1 = x8_max_fold_pairs(low1, high1);
         const vec result = x8_max_fold_pairs(pairs0, pairs1);
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -22563,6 +22658,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u64(
         }
         p += 128;
         const vec result = x8_max_fold_pairs(low0, high0);
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -22691,6 +22787,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u64(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -22820,6 +22917,8 @@ OUT_OF_LINE void x8_max_descend5s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
@@ -22843,6 +22942,7 @@ OUT_OF_LINE void x8_max_descend5s1_wide(
         const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 64), identity);
         const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
         x8_max_store(&state, output, out, x8_max_fold(partial3, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -22950,24 +23050,21 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = x16_max_load(state, p0 + c, 32);
-    const vec v1 = x16_max_load(state, p1 + c, 32);
-    const vec v2 = x16_max_load(state, p2 + c, 32);
-    const vec v3 = x16_max_load(state, p3 + c, 32);
-    *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + 0, 32), x16_max_load(state, p1 + 0, 32)), x16_max_fold(x16_max_load(state, p2 + 0, 32), x16_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + c, 32), x16_max_load(state, p1 + c, 32)), x16_max_fold(x16_max_load(state, p2 + c, 32), x16_max_load(state, p3 + c, 32)))), acc++;
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + run.last, 32), x16_max_load(state, p1 + run.last, 32)), x16_max_fold(x16_max_load(state, p2 + run.last, 32), x16_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = x16_max_fold(*acc, x16_max_load(state, p0 + c, 32)), acc++;
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 64) / 2;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -23119,10 +23216,10 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x16_max state = x16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -23230,7 +23327,7 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -23705,6 +23802,7 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       {
         const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
         const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
         x16_max_store(&state, output, out + c + to_lower, lower, 32);
         x16_max_store(&state, output, out + c, upper, 32);
       }
@@ -23745,6 +23843,7 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       {
         const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
         const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
         x16_max_store(&state, output, out + c + to_lower, lower, 32);
         x16_max_store(&state, output, out + c, upper, 32);
       }
@@ -23938,6 +24037,8 @@ OUT_OF_LINE void x16_max_descend3s1_wide(
   const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
@@ -23956,6 +24057,7 @@ OUT_OF_LINE void x16_max_descend3s1_wide(
         const vec v1 = v_permute_16(v0, v2, table1);
         const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
         x16_max_store(&state, output, out, x16_max_fold(partial1, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
         partial1 = x16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -24057,6 +24159,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         }
         p += 64;
         const vec result = x16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
         x16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -24132,6 +24235,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = x16_max_fold(x16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const int16_t*) output + out + x);
         x16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -24213,6 +24317,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
         const vec pairs0 = x16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
         const vec pairs1 = x16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = x16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        prefetch_after((const int16_t*) output + out + x);
         x16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -24411,6 +24516,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         }
         p += 64;
         const vec result = x16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
         x16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -24541,6 +24647,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = x16_max_fold(x16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const int16_t*) output + out + x);
         x16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -24763,6 +24870,8 @@ OUT_OF_LINE void x16_max_descend5s1_wide(
   const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
@@ -24783,6 +24892,7 @@ OUT_OF_LINE void x16_max_descend5s1_wide(
         const vec v3 = v_permute_16(v0, v4, table3);
         const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
         x16_max_store(&state, output, out, x16_max_fold(partial3, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
         partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -25286,24 +25396,21 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = k16_max_load(state, p0 + c, 32);
-    const vec v1 = k16_max_load(state, p1 + c, 32);
-    const vec v2 = k16_max_load(state, p2 + c, 32);
-    const vec v3 = k16_max_load(state, p3 + c, 32);
-    *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + 0, 32), k16_max_load(state, p1 + 0, 32)), k16_max_fold(k16_max_load(state, p2 + 0, 32), k16_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + c, 32), k16_max_load(state, p1 + c, 32)), k16_max_fold(k16_max_load(state, p2 + c, 32), k16_max_load(state, p3 + c, 32)))), acc++;
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + run.last, 32), k16_max_load(state, p1 + run.last, 32)), k16_max_fold(k16_max_load(state, p2 + run.last, 32), k16_max_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j * 32), 32));
+INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = k16_max_fold(*acc, k16_max_load(state, p0 + c, 32)), acc++;
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 64) / 2;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -25455,10 +25562,10 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k16_max state = k16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -25566,7 +25673,7 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 32), identity);
@@ -26041,6 +26148,7 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       {
         const vec upper = k16_max_fold(columns->upper[0], k16_max_fold(upper0, upper1));
         const vec lower = k16_max_fold(columns->lower[0], k16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
         k16_max_store(&state, output, out + c + to_lower, lower, 32);
         k16_max_store(&state, output, out + c, upper, 32);
       }
@@ -26081,6 +26189,7 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       {
         const vec upper = k16_max_fold(columns->upper[0], k16_max_fold(upper0, upper1));
         const vec lower = k16_max_fold(columns->lower[0], k16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
         k16_max_store(&state, output, out + c + to_lower, lower, 32);
         k16_max_store(&state, output, out + c, upper, 32);
       }
@@ -26274,6 +26383,8 @@ OUT_OF_LINE void k16_max_descend3s1_wide(
   const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
@@ -26292,6 +26403,7 @@ OUT_OF_LINE void k16_max_descend3s1_wide(
         const vec v1 = v_permute_16(v0, v2, table1);
         const vec row = k16_max_fold(v0, k16_max_fold(v1, v2));
         k16_max_store(&state, output, out, k16_max_fold(partial1, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
         partial1 = k16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -26393,6 +26505,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
         }
         p += 64;
         const vec result = k16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
         k16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -26468,6 +26581,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = k16_max_fold(k16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const int16_t*) output + out + x);
         k16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -26549,6 +26663,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
         const vec pairs0 = k16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
         const vec pairs1 = k16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
         const vec result = k16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        prefetch_after((const int16_t*) output + out + x);
         k16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -26747,6 +26862,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         }
         p += 64;
         const vec result = k16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
         k16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -26877,6 +26993,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = k16_max_fold(k16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        prefetch_after((const int16_t*) output + out + x);
         k16_max_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -27099,6 +27216,8 @@ OUT_OF_LINE void k16_max_descend5s1_wide(
   const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
@@ -27119,6 +27238,7 @@ OUT_OF_LINE void k16_max_descend5s1_wide(
         const vec v3 = v_permute_16(v0, v4, table3);
         const vec row = k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, k16_max_fold(v3, v4)));
         k16_max_store(&state, output, out, k16_max_fold(partial3, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
         partial3 = k16_max_fold(partial2, row), partial2 = k16_max_fold(partial1, row), partial1 = k16_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -27622,24 +27742,21 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = k32_max_load(state, p0 + c, 16);
-    const vec v1 = k32_max_load(state, p1 + c, 16);
-    const vec v2 = k32_max_load(state, p2 + c, 16);
-    const vec v3 = k32_max_load(state, p3 + c, 16);
-    *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + 0, 16), k32_max_load(state, p1 + 0, 16)), k32_max_fold(k32_max_load(state, p2 + 0, 16), k32_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + c, 16), k32_max_load(state, p1 + c, 16)), k32_max_fold(k32_max_load(state, p2 + c, 16), k32_max_load(state, p3 + c, 16)))), acc++;
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + run.last, 16), k32_max_load(state, p1 + run.last, 16)), k32_max_fold(k32_max_load(state, p2 + run.last, 16), k32_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = k32_max_fold(*acc, k32_max_load(state, p0 + c, 16)), acc++;
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -27791,10 +27908,10 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k32_max state = k32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -27902,7 +28019,7 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + a.windows->first;
+    const int32_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -28377,6 +28494,7 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       {
         const vec upper = k32_max_fold(columns->upper[0], k32_max_fold(upper0, upper1));
         const vec lower = k32_max_fold(columns->lower[0], k32_max_fold(lower0, lower1));
+        prefetch_after((const int32_t*) output + out + c); prefetch_after((const int32_t*) output + out + c + to_lower);
         k32_max_store(&state, output, out + c + to_lower, lower, 16);
         k32_max_store(&state, output, out + c, upper, 16);
       }
@@ -28417,6 +28535,7 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       {
         const vec upper = k32_max_fold(columns->upper[0], k32_max_fold(upper0, upper1));
         const vec lower = k32_max_fold(columns->lower[0], k32_max_fold(lower0, lower1));
+        prefetch_after((const int32_t*) output + out + c); prefetch_after((const int32_t*) output + out + c + to_lower);
         k32_max_store(&state, output, out + c + to_lower, lower, 16);
         k32_max_store(&state, output, out + c, upper, 16);
       }
@@ -28610,6 +28729,8 @@ OUT_OF_LINE void k32_max_descend3s1_wide(
   const int32_t* input = (const int32_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
@@ -28628,6 +28749,7 @@ OUT_OF_LINE void k32_max_descend3s1_wide(
         const vec v1 = v_permute_32(v0, v2, table1);
         const vec row = k32_max_fold(v0, k32_max_fold(v1, v2));
         k32_max_store(&state, output, out, k32_max_fold(partial1, row), 16);
+        prefetch(p + ahead), prefetch((const int32_t*) output + out + ahead);
         partial1 = k32_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -28729,6 +28851,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = k32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const int32_t*) output + out + x);
         k32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -28803,6 +28926,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = k32_max_fold(k32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const int32_t*) output + out + x);
         k32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -28884,6 +29008,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = k32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = k32_max_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = k32_max_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        prefetch_after((const int32_t*) output + out + x);
         k32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -29082,6 +29207,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = k32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const int32_t*) output + out + x);
         k32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -29211,6 +29337,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = k32_max_fold(k32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const int32_t*) output + out + x);
         k32_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -29433,6 +29560,8 @@ OUT_OF_LINE void k32_max_descend5s1_wide(
   const int32_t* input = (const int32_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
@@ -29453,6 +29582,7 @@ OUT_OF_LINE void k32_max_descend5s1_wide(
         const vec v3 = v_permute_32(v0, v4, table3);
         const vec row = k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, k32_max_fold(v3, v4)));
         k32_max_store(&state, output, out, k32_max_fold(partial3, row), 16);
+        prefetch(p + ahead), prefetch((const int32_t*) output + out + ahead);
         partial3 = k32_max_fold(partial2, row), partial2 = k32_max_fold(partial1, row), partial1 = k32_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -29956,24 +30086,21 @@ OUT_OF_LINE vec k64_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k64_max_fold_four(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = k64_max_load(state, p0 + c, 8);
-    const vec v1 = k64_max_load(state, p1 + c, 8);
-    const vec v2 = k64_max_load(state, p2 + c, 8);
-    const vec v3 = k64_max_load(state, p3 + c, 8);
-    *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + 0, 8), k64_max_load(state, p1 + 0, 8)), k64_max_fold(k64_max_load(state, p2 + 0, 8), k64_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + c, 8), k64_max_load(state, p1 + c, 8)), k64_max_fold(k64_max_load(state, p2 + c, 8), k64_max_load(state, p3 + c, 8)))), acc++;
+  *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + run.last, 8), k64_max_load(state, p1 + run.last, 8)), k64_max_fold(k64_max_load(state, p2 + run.last, 8), k64_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = k64_max_fold(*acc, k64_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k64_max_fold(*acc, k64_max_load(state, p0 + c, 8)), acc++;
+  *acc = k64_max_fold(*acc, k64_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -30125,10 +30252,10 @@ OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k64_max state = k64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k64_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k64_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -30236,7 +30363,7 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + a.windows->first;
+    const int64_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, k64_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -30711,6 +30838,7 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       {
         const vec upper = k64_max_fold(columns->upper[0], k64_max_fold(upper0, upper1));
         const vec lower = k64_max_fold(columns->lower[0], k64_max_fold(lower0, lower1));
+        prefetch_after((const int64_t*) output + out + c); prefetch_after((const int64_t*) output + out + c + to_lower);
         k64_max_store(&state, output, out + c + to_lower, lower, 8);
         k64_max_store(&state, output, out + c, upper, 8);
       }
@@ -30751,6 +30879,7 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       {
         const vec upper = k64_max_fold(columns->upper[0], k64_max_fold(upper0, upper1));
         const vec lower = k64_max_fold(columns->lower[0], k64_max_fold(lower0, lower1));
+        prefetch_after((const int64_t*) output + out + c); prefetch_after((const int64_t*) output + out + c + to_lower);
         k64_max_store(&state, output, out + c + to_lower, lower, 8);
         k64_max_store(&state, output, out + c, upper, 8);
       }
@@ -30944,6 +31073,8 @@ OUT_OF_LINE void k64_max_descend3s1_wide(
   const int64_t* input = (const int64_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 256 ? 4 * input_stride : 64;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
@@ -30962,6 +31093,7 @@ OUT_OF_LINE void k64_max_descend3s1_wide(
         const vec v1 = v_permute_64(v0, v2, table1);
         const vec row = k64_max_fold(v0, k64_max_fold(v1, v2));
         k64_max_store(&state, output, out, k64_max_fold(partial1, row), 8);
+        prefetch(p + ahead), prefetch((const int64_t*) output + out + ahead);
         partial1 = k64_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -31063,6 +31195,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
         }
         p += 16;
         const vec result = k64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const int64_t*) output + out + x);
         k64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -31137,6 +31270,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = k64_max_fold(k64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const int64_t*) output + out + x);
         k64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -31218,6 +31352,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
         const vec pairs0 = k64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
         const vec pairs1 = k64_max_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
         const vec result = k64_max_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+        prefetch_after((const int64_t*) output + out + x);
         k64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -31416,6 +31551,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         }
         p += 16;
         const vec result = k64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const int64_t*) output + out + x);
         k64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -31545,6 +31681,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = k64_max_fold(k64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const int64_t*) output + out + x);
         k64_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;

@@ -46,24 +46,21 @@ OUT_OF_LINE vec f32_min_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_min_fold_four(const struct f32_min* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f32_min_load(state, p0 + c, 16);
-    const vec v1 = f32_min_load(state, p1 + c, 16);
-    const vec v2 = f32_min_load(state, p2 + c, 16);
-    const vec v3 = f32_min_load(state, p3 + c, 16);
-    *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + 0, 16), f32_min_load(state, p1 + 0, 16)), f32_min_fold(f32_min_load(state, p2 + 0, 16), f32_min_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + c, 16), f32_min_load(state, p1 + c, 16)), f32_min_fold(f32_min_load(state, p2 + c, 16), f32_min_load(state, p3 + c, 16)))), acc++;
+  *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + run.last, 16), f32_min_load(state, p1 + run.last, 16)), f32_min_fold(f32_min_load(state, p2 + run.last, 16), f32_min_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j * 16), 16));
+INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_min_fold(*acc, f32_min_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_min_fold(*acc, f32_min_load(state, p0 + c, 16)), acc++;
+  *acc = f32_min_fold(*acc, f32_min_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -215,10 +212,10 @@ OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_min state = f32_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_min_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_min_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -326,7 +323,7 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_min_load(&state, row + 0 * step + whole, 16), identity);
@@ -801,6 +798,7 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       {
         const vec upper = f32_min_fold(columns->upper[0], f32_min_fold(upper0, upper1));
         const vec lower = f32_min_fold(columns->lower[0], f32_min_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_min_store(&state, output, out + c + to_lower, lower, 16);
         f32_min_store(&state, output, out + c, upper, 16);
       }
@@ -841,6 +839,7 @@ OUT_OF_LINE void f32_min_slide3s2_middle(
       {
         const vec upper = f32_min_fold(columns->upper[0], f32_min_fold(upper0, upper1));
         const vec lower = f32_min_fold(columns->lower[0], f32_min_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_min_store(&state, output, out + c + to_lower, lower, 16);
         f32_min_store(&state, output, out + c, upper, 16);
       }
@@ -1034,6 +1033,8 @@ OUT_OF_LINE void f32_min_descend3s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
@@ -1052,6 +1053,7 @@ OUT_OF_LINE void f32_min_descend3s1_wide(
         const vec v1 = v_permute_32(v0, v2, table1);
         const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
         f32_min_store(&state, output, out, f32_min_fold(partial1, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial1 = f32_min_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -1233,6 +1235,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_min_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_min_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1307,6 +1310,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_min_fold(f32_min_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_min_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1388,6 +1392,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = f32_min_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = f32_min_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = f32_min_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        prefetch_after((const float*) output + out + x);
         f32_min_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1586,6 +1591,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_min_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_min_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1715,6 +1721,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_min_fold(f32_min_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_min_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1937,6 +1944,8 @@ OUT_OF_LINE void f32_min_descend5s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
@@ -1957,6 +1966,7 @@ OUT_OF_LINE void f32_min_descend5s1_wide(
         const vec v3 = v_permute_32(v0, v4, table3);
         const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
         f32_min_store(&state, output, out, f32_min_fold(partial3, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -2435,24 +2445,21 @@ OUT_OF_LINE vec f64_min_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_min_fold_four(const struct f64_min* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f64_min_load(state, p0 + c, 8);
-    const vec v1 = f64_min_load(state, p1 + c, 8);
-    const vec v2 = f64_min_load(state, p2 + c, 8);
-    const vec v3 = f64_min_load(state, p3 + c, 8);
-    *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + 0, 8), f64_min_load(state, p1 + 0, 8)), f64_min_fold(f64_min_load(state, p2 + 0, 8), f64_min_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + c, 8), f64_min_load(state, p1 + c, 8)), f64_min_fold(f64_min_load(state, p2 + c, 8), f64_min_load(state, p3 + c, 8)))), acc++;
+  *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + run.last, 8), f64_min_load(state, p1 + run.last, 8)), f64_min_fold(f64_min_load(state, p2 + run.last, 8), f64_min_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j * 8), 8));
+INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_min_fold(*acc, f64_min_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64_min_fold(*acc, f64_min_load(state, p0 + c, 8)), acc++;
+  *acc = f64_min_fold(*acc, f64_min_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -2604,10 +2611,10 @@ OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_min state = f64_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_min_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_min_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -2715,7 +2722,7 @@ void simdpool_f64_minpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64_min_load(&state, row + 0 * step + whole, 8), identity);
@@ -3190,6 +3197,7 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       {
         const vec upper = f64_min_fold(columns->upper[0], f64_min_fold(upper0, upper1));
         const vec lower = f64_min_fold(columns->lower[0], f64_min_fold(lower0, lower1));
+        prefetch_after((const double*) output + out + c); prefetch_after((const double*) output + out + c + to_lower);
         f64_min_store(&state, output, out + c + to_lower, lower, 8);
         f64_min_store(&state, output, out + c, upper, 8);
       }
@@ -3230,6 +3238,7 @@ OUT_OF_LINE void f64_min_slide3s2_middle(
       {
         const vec upper = f64_min_fold(columns->upper[0], f64_min_fold(upper0, upper1));
         const vec lower = f64_min_fold(columns->lower[0], f64_min_fold(lower0, lower1));
+        prefetch_after((const double*) output + out + c); prefetch_after((const double*) output + out + c + to_lower);
         f64_min_store(&state, output, out + c + to_lower, lower, 8);
         f64_min_store(&state, output, out + c, upper, 8);
       }
@@ -3423,6 +3432,8 @@ OUT_OF_LINE void f64_min_descend3s1_wide(
   const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 256 ? 4 * input_stride : 64;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
@@ -3441,6 +3452,7 @@ OUT_OF_LINE void f64_min_descend3s1_wide(
         const vec v1 = v_permute_64(v0, v2, table1);
         const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
         f64_min_store(&state, output, out, f64_min_fold(partial1, row), 8);
+        prefetch(p + ahead), prefetch((const double*) output + out + ahead);
         partial1 = f64_min_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -3542,6 +3554,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__avx512_u8(
         }
         p += 16;
         const vec result = f64_min_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const double*) output + out + x);
         f64_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3616,6 +3629,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = f64_min_fold(f64_min_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const double*) output + out + x);
         f64_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3697,6 +3711,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__avx512_u8(
         const vec pairs0 = f64_min_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
         const vec pairs1 = f64_min_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
         const vec result = f64_min_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+        prefetch_after((const double*) output + out + x);
         f64_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3895,6 +3910,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         }
         p += 16;
         const vec result = f64_min_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const double*) output + out + x);
         f64_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4024,6 +4040,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = f64_min_fold(f64_min_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const double*) output + out + x);
         f64_min_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4246,6 +4263,8 @@ OUT_OF_LINE void f64_min_descend5s1_wide(
   const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 256 ? 4 * input_stride : 64;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
@@ -4266,6 +4285,7 @@ OUT_OF_LINE void f64_min_descend5s1_wide(
         const vec v3 = v_permute_64(v0, v4, table3);
         const vec row = f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, f64_min_fold(v3, v4)));
         f64_min_store(&state, output, out, f64_min_fold(partial3, row), 8);
+        prefetch(p + ahead), prefetch((const double*) output + out + ahead);
         partial3 = f64_min_fold(partial2, row), partial2 = f64_min_fold(partial1, row), partial1 = f64_min_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -4745,24 +4765,21 @@ OUT_OF_LINE vec f32_hastymin_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_hastymin_fold_four(const struct f32_hastymin* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f32_hastymin_load(state, p0 + c, 16);
-    const vec v1 = f32_hastymin_load(state, p1 + c, 16);
-    const vec v2 = f32_hastymin_load(state, p2 + c, 16);
-    const vec v3 = f32_hastymin_load(state, p3 + c, 16);
-    *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + 0, 16), f32_hastymin_load(state, p1 + 0, 16)), f32_hastymin_fold(f32_hastymin_load(state, p2 + 0, 16), f32_hastymin_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + c, 16), f32_hastymin_load(state, p1 + c, 16)), f32_hastymin_fold(f32_hastymin_load(state, p2 + c, 16), f32_hastymin_load(state, p3 + c, 16)))), acc++;
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + run.last, 16), f32_hastymin_load(state, p1 + run.last, 16)), f32_hastymin_fold(f32_hastymin_load(state, p2 + run.last, 16), f32_hastymin_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j * 16), 16));
+INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + c, 16)), acc++;
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -4914,10 +4931,10 @@ OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_hastymin_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_hastymin_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -5025,7 +5042,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_hastymin_load(&state, row + 0 * step + whole, 16), identity);
@@ -5500,6 +5517,7 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       {
         const vec upper = f32_hastymin_fold(columns->upper[0], f32_hastymin_fold(upper0, upper1));
         const vec lower = f32_hastymin_fold(columns->lower[0], f32_hastymin_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_hastymin_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymin_store(&state, output, out + c, upper, 16);
       }
@@ -5540,6 +5558,7 @@ OUT_OF_LINE void f32_hastymin_slide3s2_middle(
       {
         const vec upper = f32_hastymin_fold(columns->upper[0], f32_hastymin_fold(upper0, upper1));
         const vec lower = f32_hastymin_fold(columns->lower[0], f32_hastymin_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_hastymin_store(&state, output, out + c + to_lower, lower, 16);
         f32_hastymin_store(&state, output, out + c, upper, 16);
       }
@@ -5733,6 +5752,8 @@ OUT_OF_LINE void f32_hastymin_descend3s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
@@ -5751,6 +5772,7 @@ OUT_OF_LINE void f32_hastymin_descend3s1_wide(
         const vec v1 = v_permute_32(v0, v2, table1);
         const vec row = f32_hastymin_fold(v0, f32_hastymin_fold(v1, v2));
         f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial1, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -5932,6 +5954,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_hastymin_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_hastymin_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6006,6 +6029,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_hastymin_fold(f32_hastymin_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_hastymin_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6087,6 +6111,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = f32_hastymin_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = f32_hastymin_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = f32_hastymin_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        prefetch_after((const float*) output + out + x);
         f32_hastymin_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6285,6 +6310,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_hastymin_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_hastymin_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6414,6 +6440,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_hastymin_fold(f32_hastymin_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_hastymin_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6636,6 +6663,8 @@ OUT_OF_LINE void f32_hastymin_descend5s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
@@ -6656,6 +6685,7 @@ OUT_OF_LINE void f32_hastymin_descend5s1_wide(
         const vec v3 = v_permute_32(v0, v4, table3);
         const vec row = f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, f32_hastymin_fold(v3, v4)));
         f32_hastymin_store(&state, output, out, f32_hastymin_fold(partial3, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial3 = f32_hastymin_fold(partial2, row), partial2 = f32_hastymin_fold(partial1, row), partial1 = f32_hastymin_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;

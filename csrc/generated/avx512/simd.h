@@ -130,6 +130,8 @@ INLINE vec v_load_some(const void* p, size_t bytes, size_t most) {
   return of_lower(_mm256_maskz_loadu_epi8((__mmask32) low_bits(bytes), p));
 }
 
+INLINE vec v_load_where_32(__mmask16 m, const void* p) { return _mm512_maskz_loadu_epi32(m, p); }
+
 INLINE void v_store_some(void* p, vec v, size_t bytes, size_t most) {
   if (most == 64) _mm512_mask_storeu_epi8(p, low_bits(bytes), v);
   else _mm256_mask_storeu_epi8(p, (__mmask32) low_bits(bytes), lower(v));

@@ -57,24 +57,21 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = u8_sum_load(state, p0 + c, 32);
-    const vec v1 = u8_sum_load(state, p1 + c, 32);
-    const vec v2 = u8_sum_load(state, p2 + c, 32);
-    const vec v3 = u8_sum_load(state, p3 + c, 32);
-    *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + 0, 32), u8_sum_load(state, p1 + 0, 32)), u8_sum_fold(u8_sum_load(state, p2 + 0, 32), u8_sum_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + c, 32), u8_sum_load(state, p1 + c, 32)), u8_sum_fold(u8_sum_load(state, p2 + c, 32), u8_sum_load(state, p3 + c, 32)))), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + run.last, 32), u8_sum_load(state, p1 + run.last, 32)), u8_sum_fold(u8_sum_load(state, p2 + run.last, 32), u8_sum_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j * 32), 32));
+INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + c, 32)), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 32) / 1;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -152,10 +149,9 @@ OUT_OF_LINE void u8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 32, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 256 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 32), sums[j], 32);
       c += run.last + 32;
@@ -293,10 +289,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -400,7 +396,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u8_sum_load(&state, row + 0 * step + whole, 32), identity);
@@ -522,10 +518,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][32];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -928,6 +924,7 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       {
         const vec upper = u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 32);
         u8_sum_store(&state, output, out + c, upper, 32);
       }
@@ -1070,6 +1067,7 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       {
         const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
         const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 32);
         u8_sum_store(&state, output, out + c, upper, 32);
       }
@@ -1110,6 +1108,7 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       {
         const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
         const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 32);
         u8_sum_store(&state, output, out + c, upper, 32);
       }
@@ -1421,6 +1420,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
         const vec result = pairs0;
+        
         u8_sum_store(&state, output, out + x, result, 32);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -1504,6 +1504,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = u8_sum_fold(u8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        
         u8_sum_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -1567,6 +1568,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u8_sum_fold(pairs1, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
         const vec result = u8_sum_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        
         u8_sum_store(&state, output, out + x, result, 32);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -1808,6 +1810,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 64;
         const vec result = pairs0;
+        
         u8_sum_store(&state, output, out + x, result, 32);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -1940,6 +1943,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = u8_sum_fold(u8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        
         u8_sum_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -2092,6 +2096,7 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       {
         const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 32);
         u8_sum_store(&state, output, out + c, upper, 32);
       }
@@ -2431,24 +2436,21 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 32 - run.shift;; c = least(next, run.last), next += 32, acc++) {
-    const vec v0 = s8_sum_load(state, p0 + c, 32);
-    const vec v1 = s8_sum_load(state, p1 + c, 32);
-    const vec v2 = s8_sum_load(state, p2 + c, 32);
-    const vec v3 = s8_sum_load(state, p3 + c, 32);
-    *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + 0, 32), s8_sum_load(state, p1 + 0, 32)), s8_sum_fold(s8_sum_load(state, p2 + 0, 32), s8_sum_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + c, 32), s8_sum_load(state, p1 + c, 32)), s8_sum_fold(s8_sum_load(state, p2 + c, 32), s8_sum_load(state, p3 + c, 32)))), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + run.last, 32), s8_sum_load(state, p1 + run.last, 32)), s8_sum_fold(s8_sum_load(state, p2 + run.last, 32), s8_sum_load(state, p3 + run.last, 32)))), acc++;
 }
 
-INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j * 32), 32));
+INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + c, 32)), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 32, 32) - 32;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 32) / 1;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
 
@@ -2527,10 +2529,9 @@ OUT_OF_LINE void s8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 32, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 256 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 32), sums[j], 32);
       c += run.last + 32;
@@ -2668,10 +2669,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2775,7 +2776,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx512_u32(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
       for (int i = 0; i < 8; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s8_sum_load(&state, row + 0 * step + whole, 32), identity);
@@ -2897,10 +2898,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][32];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -3303,6 +3304,7 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       {
         const vec upper = s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 32);
         s8_sum_store(&state, output, out + c, upper, 32);
       }
@@ -3445,6 +3447,7 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       {
         const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
         const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 32);
         s8_sum_store(&state, output, out + c, upper, 32);
       }
@@ -3485,6 +3488,7 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       {
         const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
         const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 32);
         s8_sum_store(&state, output, out + c, upper, 32);
       }
@@ -3796,6 +3800,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__avx512_u32(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
         const vec result = pairs0;
+        
         s8_sum_store(&state, output, out + x, result, 32);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -3879,6 +3884,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = s8_sum_fold(s8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        
         s8_sum_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -3942,6 +3948,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__avx512_u32(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s8_sum_fold(pairs1, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 64;
         const vec result = s8_sum_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        
         s8_sum_store(&state, output, out + x, result, 32);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -4183,6 +4190,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 64;
         const vec result = pairs0;
+        
         s8_sum_store(&state, output, out + x, result, 32);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -4315,6 +4323,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
         const vec odd = v_permute_16(low0, high0, odds);
         const vec result = s8_sum_fold(s8_sum_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
         before = odd;
+        
         s8_sum_store(&state, output, out + x, result, 32);
       }
       vec low0, high0;
@@ -4467,24 +4476,21 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = u16_sum_load(state, p0 + c, 16);
-    const vec v1 = u16_sum_load(state, p1 + c, 16);
-    const vec v2 = u16_sum_load(state, p2 + c, 16);
-    const vec v3 = u16_sum_load(state, p3 + c, 16);
-    *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + 0, 16), u16_sum_load(state, p1 + 0, 16)), u16_sum_fold(u16_sum_load(state, p2 + 0, 16), u16_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + c, 16), u16_sum_load(state, p1 + c, 16)), u16_sum_fold(u16_sum_load(state, p2 + c, 16), u16_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + run.last, 16), u16_sum_load(state, p1 + run.last, 16)), u16_sum_fold(u16_sum_load(state, p2 + run.last, 16), u16_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + c, 16)), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -4539,10 +4545,9 @@ OUT_OF_LINE void u16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -4680,10 +4685,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4787,7 +4792,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, u16_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -4907,10 +4912,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -5317,6 +5322,7 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       {
         const vec upper = u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 16);
         u16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -5459,6 +5465,7 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       {
         const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
         const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 16);
         u16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -5499,6 +5506,7 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       {
         const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
         const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 16);
         u16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -5818,6 +5826,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = u16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         u16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -5892,6 +5901,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = u16_sum_fold(u16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         u16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -5973,6 +5983,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = u16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = u16_sum_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = u16_sum_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        
         u16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6167,6 +6178,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = u16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         u16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6290,6 +6302,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = u16_sum_fold(u16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         u16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -6631,24 +6644,21 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = s16_sum_load(state, p0 + c, 16);
-    const vec v1 = s16_sum_load(state, p1 + c, 16);
-    const vec v2 = s16_sum_load(state, p2 + c, 16);
-    const vec v3 = s16_sum_load(state, p3 + c, 16);
-    *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + 0, 16), s16_sum_load(state, p1 + 0, 16)), s16_sum_fold(s16_sum_load(state, p2 + 0, 16), s16_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + c, 16), s16_sum_load(state, p1 + c, 16)), s16_sum_fold(s16_sum_load(state, p2 + c, 16), s16_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + run.last, 16), s16_sum_load(state, p1 + run.last, 16)), s16_sum_fold(s16_sum_load(state, p2 + run.last, 16), s16_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + c, 16)), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -6703,10 +6713,9 @@ OUT_OF_LINE void s16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -6844,10 +6853,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6951,7 +6960,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, s16_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -7071,10 +7080,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -7481,6 +7490,7 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       {
         const vec upper = s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 16);
         s16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -7623,6 +7633,7 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       {
         const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
         const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 16);
         s16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -7663,6 +7674,7 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       {
         const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
         const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 16);
         s16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -7982,6 +7994,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = s16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         s16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -8056,6 +8069,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = s16_sum_fold(s16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         s16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -8137,6 +8151,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = s16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = s16_sum_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = s16_sum_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        
         s16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -8331,6 +8346,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = s16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         s16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -8454,6 +8470,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = s16_sum_fold(s16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         s16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -8606,24 +8623,21 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_sum_fold_four(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f16_sum_load(state, p0 + c, 16);
-    const vec v1 = f16_sum_load(state, p1 + c, 16);
-    const vec v2 = f16_sum_load(state, p2 + c, 16);
-    const vec v3 = f16_sum_load(state, p3 + c, 16);
-    *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + 0, 16), f16_sum_load(state, p1 + 0, 16)), f16_sum_fold(f16_sum_load(state, p2 + 0, 16), f16_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + c, 16), f16_sum_load(state, p1 + c, 16)), f16_sum_fold(f16_sum_load(state, p2 + c, 16), f16_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + run.last, 16), f16_sum_load(state, p1 + run.last, 16)), f16_sum_fold(f16_sum_load(state, p2 + run.last, 16), f16_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + c, 16)), acc++;
+  *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -8685,10 +8699,9 @@ OUT_OF_LINE void f16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -8826,10 +8839,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_sum state = f16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8933,7 +8946,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f16_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -9048,10 +9061,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -9428,6 +9441,7 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       {
         const vec upper = f16_sum_fold(f16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_sum_fold(f16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 16);
         f16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -9570,6 +9584,7 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       {
         const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
         const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 16);
         f16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -9610,6 +9625,7 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       {
         const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
         const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 16);
         f16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -9929,6 +9945,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = f16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         f16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -10003,6 +10020,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f16_sum_fold(f16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         f16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -10084,6 +10102,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = f16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = f16_sum_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = f16_sum_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        
         f16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -10310,6 +10329,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = f16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         f16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -10433,6 +10453,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f16_sum_fold(f16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         f16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -11145,24 +11166,21 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = bf16_sum_load(state, p0 + c, 16);
-    const vec v1 = bf16_sum_load(state, p1 + c, 16);
-    const vec v2 = bf16_sum_load(state, p2 + c, 16);
-    const vec v3 = bf16_sum_load(state, p3 + c, 16);
-    *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + 0, 16), bf16_sum_load(state, p1 + 0, 16)), bf16_sum_fold(bf16_sum_load(state, p2 + 0, 16), bf16_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + c, 16), bf16_sum_load(state, p1 + c, 16)), bf16_sum_fold(bf16_sum_load(state, p2 + c, 16), bf16_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + run.last, 16), bf16_sum_load(state, p1 + run.last, 16)), bf16_sum_fold(bf16_sum_load(state, p2 + run.last, 16), bf16_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + c, 16)), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -11224,10 +11242,9 @@ OUT_OF_LINE void bf16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -11365,10 +11382,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -11472,7 +11489,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -11587,10 +11604,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11967,6 +11984,7 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       {
         const vec upper = bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 16);
         bf16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -12109,6 +12127,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       {
         const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
         const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 16);
         bf16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -12149,6 +12168,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       {
         const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
         const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 16);
         bf16_sum_store(&state, output, out + c, upper, 16);
       }
@@ -12468,6 +12488,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = bf16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -12542,6 +12563,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = bf16_sum_fold(bf16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -12623,6 +12645,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = bf16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = bf16_sum_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = bf16_sum_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -12849,6 +12872,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = bf16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -12972,6 +12996,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = bf16_sum_fold(bf16_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        
         bf16_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -13684,24 +13709,21 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f32_sum_load(state, p0 + c, 16);
-    const vec v1 = f32_sum_load(state, p1 + c, 16);
-    const vec v2 = f32_sum_load(state, p2 + c, 16);
-    const vec v3 = f32_sum_load(state, p3 + c, 16);
-    *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + 0, 16), f32_sum_load(state, p1 + 0, 16)), f32_sum_fold(f32_sum_load(state, p2 + 0, 16), f32_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + c, 16), f32_sum_load(state, p1 + c, 16)), f32_sum_fold(f32_sum_load(state, p2 + c, 16), f32_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + run.last, 16), f32_sum_load(state, p1 + run.last, 16)), f32_sum_fold(f32_sum_load(state, p2 + run.last, 16), f32_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + c, 16)), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -13752,10 +13774,9 @@ OUT_OF_LINE void f32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -13895,10 +13916,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -13979,6 +14000,51 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
   }
 }
 
+// Adds up each of 16 rows of more than 16 elements into a lane, by aligned loads alone.
+OUT_OF_LINE vec f32_sum_add_lines(const float* row, ptrdiff_t step, ptrdiff_t count) {
+  const ptrdiff_t whole = (count - 1) / 16 * 16;
+  vec pending[4];
+  for (int i = 0; i < 4; i++, row += 4 * step) {
+    const ptrdiff_t shift0 = skew(row + 0 * step, sizeof(vec)) / 4;
+    const float* const p0 = row + 0 * step - shift0;
+    vec acc0 = v_load_where_32(m_between_32(shift0, 16), p0);
+    const ptrdiff_t shift1 = skew(row + 1 * step, sizeof(vec)) / 4;
+    const float* const p1 = row + 1 * step - shift1;
+    vec acc1 = v_load_where_32(m_between_32(shift1, 16), p1);
+    const ptrdiff_t shift2 = skew(row + 2 * step, sizeof(vec)) / 4;
+    const float* const p2 = row + 2 * step - shift2;
+    vec acc2 = v_load_where_32(m_between_32(shift2, 16), p2);
+    const ptrdiff_t shift3 = skew(row + 3 * step, sizeof(vec)) / 4;
+    const float* const p3 = row + 3 * step - shift3;
+    vec acc3 = v_load_where_32(m_between_32(shift3, 16), p3);
+    for (ptrdiff_t c = 16; c < whole; c += 16) {
+      acc0 = f32_sum_fold(acc0, v_load_all(p0 + c, sizeof(vec)));
+      acc1 = f32_sum_fold(acc1, v_load_all(p1 + c, sizeof(vec)));
+      acc2 = f32_sum_fold(acc2, v_load_all(p2 + c, sizeof(vec)));
+      acc3 = f32_sum_fold(acc3, v_load_all(p3 + c, sizeof(vec)));
+    }
+    // Turning the lanes back leaves the sum the same at any address.
+    const ptrdiff_t tail0 = shift0 + count - whole;
+    acc0 = f32_sum_fold(acc0, v_load_where_32(m_between_32(0, least(tail0, 16)), p0 + whole));
+    acc0 = f32_sum_fold(acc0, v_load_where_32(m_between_32(0, greatest(tail0 - 16, 0)), p0 + whole + 16));
+    acc0 = v_permute_32(acc0, acc0, v_add_32(v_lane_numbers_32(), v_splat_32(shift0)));
+    const ptrdiff_t tail1 = shift1 + count - whole;
+    acc1 = f32_sum_fold(acc1, v_load_where_32(m_between_32(0, least(tail1, 16)), p1 + whole));
+    acc1 = f32_sum_fold(acc1, v_load_where_32(m_between_32(0, greatest(tail1 - 16, 0)), p1 + whole + 16));
+    acc1 = v_permute_32(acc1, acc1, v_add_32(v_lane_numbers_32(), v_splat_32(shift1)));
+    const ptrdiff_t tail2 = shift2 + count - whole;
+    acc2 = f32_sum_fold(acc2, v_load_where_32(m_between_32(0, least(tail2, 16)), p2 + whole));
+    acc2 = f32_sum_fold(acc2, v_load_where_32(m_between_32(0, greatest(tail2 - 16, 0)), p2 + whole + 16));
+    acc2 = v_permute_32(acc2, acc2, v_add_32(v_lane_numbers_32(), v_splat_32(shift2)));
+    const ptrdiff_t tail3 = shift3 + count - whole;
+    acc3 = f32_sum_fold(acc3, v_load_where_32(m_between_32(0, least(tail3, 16)), p3 + whole));
+    acc3 = f32_sum_fold(acc3, v_load_where_32(m_between_32(0, greatest(tail3 - 16, 0)), p3 + whole + 16));
+    acc3 = v_permute_32(acc3, acc3, v_add_32(v_lane_numbers_32(), v_splat_32(shift3)));
+    pending[i] = f32_sum_pack_pairs(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
+  }
+  return f32_sum_pack_halves(f32_sum_pack_pairs(pending[0], pending[1]), f32_sum_pack_pairs(pending[2], pending[3]));
+}
+
 // Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
 OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
   if (count == 16) {
@@ -14002,11 +14068,18 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx512_u16(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
+  // Loads that straddle two lines run at half speed from L2. From farther out, the prefetches below do better.
+  const bool fits_l2 = end - (const float*) io->input_begin <= 262144;
+  if (fits_l2 && a.window_count == 1 && a.rows.output == 1 && a.windows->count >= 192 && a.windows->count <= 1024) {
+    for (; y + 16 <= a.rows.count; y += 16) {
+      f32_sum_store(&state, output, y, f32_sum_add_lines(input + y * a.rows.input + a.windows->first, a.rows.input, a.windows->count), 16);
+    }
+  }
   // Short rows of one window each go four at a time, a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -14131,10 +14204,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -14675,6 +14748,7 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       {
         const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
         const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_sum_store(&state, output, out + c + to_lower, lower, 16);
         f32_sum_store(&state, output, out + c, upper, 16);
       }
@@ -14715,6 +14789,7 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       {
         const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
         const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+        prefetch_after((const float*) output + out + c); prefetch_after((const float*) output + out + c + to_lower);
         f32_sum_store(&state, output, out + c + to_lower, lower, 16);
         f32_sum_store(&state, output, out + c, upper, 16);
       }
@@ -14915,6 +14990,8 @@ OUT_OF_LINE void f32_sum_descend3s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
@@ -14933,6 +15010,7 @@ OUT_OF_LINE void f32_sum_descend3s1_wide(
         const vec v1 = v_permute_32(v0, v2, table1);
         const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
         f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial1 = f32_sum_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -15114,6 +15192,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15188,6 +15267,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_sum_fold(f32_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15269,6 +15349,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__avx512_u16(
         const vec pairs0 = f32_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
         const vec pairs1 = f32_sum_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
         const vec result = f32_sum_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        prefetch_after((const float*) output + out + x);
         f32_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15467,6 +15548,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
         }
         p += 32;
         const vec result = f32_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const float*) output + out + x);
         f32_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15596,6 +15678,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u16(
         const vec odd = v_permute_32(low0, high0, odds);
         const vec result = f32_sum_fold(f32_sum_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
         before = odd;
+        prefetch_after((const float*) output + out + x);
         f32_sum_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -15965,6 +16048,8 @@ OUT_OF_LINE void f32_sum_descend5s1_wide(
   const float* input = (const float*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 512 ? 4 * input_stride : 128;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
@@ -15985,6 +16070,7 @@ OUT_OF_LINE void f32_sum_descend5s1_wide(
         const vec v3 = v_permute_32(v0, v4, table3);
         const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
         f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 16);
+        prefetch(p + ahead), prefetch((const float*) output + out + ahead);
         partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -16658,24 +16744,21 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f64_sum_load(state, p0 + c, 8);
-    const vec v1 = f64_sum_load(state, p1 + c, 8);
-    const vec v2 = f64_sum_load(state, p2 + c, 8);
-    const vec v3 = f64_sum_load(state, p3 + c, 8);
-    *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + 0, 8), f64_sum_load(state, p1 + 0, 8)), f64_sum_fold(f64_sum_load(state, p2 + 0, 8), f64_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + c, 8), f64_sum_load(state, p1 + c, 8)), f64_sum_fold(f64_sum_load(state, p2 + c, 8), f64_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + run.last, 8), f64_sum_load(state, p1 + run.last, 8)), f64_sum_fold(f64_sum_load(state, p2 + run.last, 8), f64_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + c, 8)), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -16714,10 +16797,9 @@ OUT_OF_LINE void f64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -16857,10 +16939,10 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -16968,7 +17050,7 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -17488,6 +17570,7 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       {
         const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
         const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+        prefetch_after((const double*) output + out + c); prefetch_after((const double*) output + out + c + to_lower);
         f64_sum_store(&state, output, out + c + to_lower, lower, 8);
         f64_sum_store(&state, output, out + c, upper, 8);
       }
@@ -17528,6 +17611,7 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       {
         const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
         const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+        prefetch_after((const double*) output + out + c); prefetch_after((const double*) output + out + c + to_lower);
         f64_sum_store(&state, output, out + c + to_lower, lower, 8);
         f64_sum_store(&state, output, out + c, upper, 8);
       }
@@ -17728,6 +17812,8 @@ OUT_OF_LINE void f64_sum_descend3s1_wide(
   const double* input = (const double*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 256 ? 4 * input_stride : 64;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
@@ -17746,6 +17832,7 @@ OUT_OF_LINE void f64_sum_descend3s1_wide(
         const vec v1 = v_permute_64(v0, v2, table1);
         const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
         f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 8);
+        prefetch(p + ahead), prefetch((const double*) output + out + ahead);
         partial1 = f64_sum_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -17847,6 +17934,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
         }
         p += 16;
         const vec result = f64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const double*) output + out + x);
         f64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -17921,6 +18009,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = f64_sum_fold(f64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const double*) output + out + x);
         f64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -18002,6 +18091,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__avx512_u8(
         const vec pairs0 = f64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
         const vec pairs1 = f64_sum_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
         const vec result = f64_sum_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+        prefetch_after((const double*) output + out + x);
         f64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -18200,6 +18290,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u8(
         }
         p += 16;
         const vec result = f64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const double*) output + out + x);
         f64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -18329,6 +18420,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = f64_sum_fold(f64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const double*) output + out + x);
         f64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -18565,24 +18657,21 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0, const uint32_t* p1, const uint32_t* p2, const uint32_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = u32_sum_load(state, p0 + c, 8);
-    const vec v1 = u32_sum_load(state, p1 + c, 8);
-    const vec v2 = u32_sum_load(state, p2 + c, 8);
-    const vec v3 = u32_sum_load(state, p3 + c, 8);
-    *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + 0, 8), u32_sum_load(state, p1 + 0, 8)), u32_sum_fold(u32_sum_load(state, p2 + 0, 8), u32_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + c, 8), u32_sum_load(state, p1 + c, 8)), u32_sum_fold(u32_sum_load(state, p2 + c, 8), u32_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + run.last, 8), u32_sum_load(state, p1 + run.last, 8)), u32_sum_fold(u32_sum_load(state, p2 + run.last, 8), u32_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0) {
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + c, 8)), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -18619,10 +18708,9 @@ OUT_OF_LINE void u32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -18760,10 +18848,10 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const uint32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -18867,7 +18955,7 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const uint32_t* row = input + a.windows->first;
+    const uint32_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, u32_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -19241,24 +19329,21 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s32_sum_load(state, p0 + c, 8);
-    const vec v1 = s32_sum_load(state, p1 + c, 8);
-    const vec v2 = s32_sum_load(state, p2 + c, 8);
-    const vec v3 = s32_sum_load(state, p3 + c, 8);
-    *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + 0, 8), s32_sum_load(state, p1 + 0, 8)), s32_sum_fold(s32_sum_load(state, p2 + 0, 8), s32_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + c, 8), s32_sum_load(state, p1 + c, 8)), s32_sum_fold(s32_sum_load(state, p2 + c, 8), s32_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + run.last, 8), s32_sum_load(state, p1 + run.last, 8)), s32_sum_fold(s32_sum_load(state, p2 + run.last, 8), s32_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + c, 8)), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -19295,10 +19380,9 @@ OUT_OF_LINE void s32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -19436,10 +19520,10 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -19543,7 +19627,7 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int32_t* row = input + a.windows->first;
+    const int32_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, s32_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -19917,24 +20001,21 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s64_sum_load(state, p0 + c, 8);
-    const vec v1 = s64_sum_load(state, p1 + c, 8);
-    const vec v2 = s64_sum_load(state, p2 + c, 8);
-    const vec v3 = s64_sum_load(state, p3 + c, 8);
-    *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + 0, 8), s64_sum_load(state, p1 + 0, 8)), s64_sum_fold(s64_sum_load(state, p2 + 0, 8), s64_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + c, 8), s64_sum_load(state, p1 + c, 8)), s64_sum_fold(s64_sum_load(state, p2 + c, 8), s64_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + run.last, 8), s64_sum_load(state, p1 + run.last, 8)), s64_sum_fold(s64_sum_load(state, p2 + run.last, 8), s64_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + c, 8)), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -19971,10 +20052,9 @@ OUT_OF_LINE void s64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -20114,10 +20194,10 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -20225,7 +20305,7 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + a.windows->first;
+    const int64_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, s64_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -20673,6 +20753,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__avx512_u8(
         }
         p += 16;
         const vec result = s64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const int64_t*) output + out + x);
         s64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -20747,6 +20828,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__avx512_u8(
         const vec odd = v_permute_64(low0, high0, odds);
         const vec result = s64_sum_fold(s64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
         before = odd;
+        prefetch_after((const int64_t*) output + out + x);
         s64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -20828,6 +20910,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__avx512_u8(
         const vec pairs0 = s64_sum_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
         const vec pairs1 = s64_sum_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
         const vec result = s64_sum_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+        prefetch_after((const int64_t*) output + out + x);
         s64_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -20907,24 +20990,21 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f32wide_sum_load(state, p0 + c, 8);
-    const vec v1 = f32wide_sum_load(state, p1 + c, 8);
-    const vec v2 = f32wide_sum_load(state, p2 + c, 8);
-    const vec v3 = f32wide_sum_load(state, p3 + c, 8);
-    *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + 0, 8), f32wide_sum_load(state, p1 + 0, 8)), f32wide_sum_fold(f32wide_sum_load(state, p2 + 0, 8), f32wide_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + c, 8), f32wide_sum_load(state, p1 + c, 8)), f32wide_sum_fold(f32wide_sum_load(state, p2 + c, 8), f32wide_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + run.last, 8), f32wide_sum_load(state, p1 + run.last, 8)), f32wide_sum_fold(f32wide_sum_load(state, p2 + run.last, 8), f32wide_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + c, 8)), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -20961,10 +21041,9 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -21152,24 +21231,21 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s64half_sum_load(state, p0 + c, 8);
-    const vec v1 = s64half_sum_load(state, p1 + c, 8);
-    const vec v2 = s64half_sum_load(state, p2 + c, 8);
-    const vec v3 = s64half_sum_load(state, p3 + c, 8);
-    *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + 0, 8), s64half_sum_load(state, p1 + 0, 8)), s64half_sum_fold(s64half_sum_load(state, p2 + 0, 8), s64half_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + c, 8), s64half_sum_load(state, p1 + c, 8)), s64half_sum_fold(s64half_sum_load(state, p2 + c, 8), s64half_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + run.last, 8), s64half_sum_load(state, p1 + run.last, 8)), s64half_sum_fold(s64half_sum_load(state, p2 + run.last, 8), s64half_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + c, 8)), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -21206,10 +21282,9 @@ OUT_OF_LINE void s64half_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -21349,10 +21424,10 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -21460,7 +21535,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + a.windows->first;
+    const int64_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, s64half_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -21854,24 +21929,21 @@ OUT_OF_LINE vec f16nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16nan_sum_fold_four(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f16nan_sum_load(state, p0 + c, 16);
-    const vec v1 = f16nan_sum_load(state, p1 + c, 16);
-    const vec v2 = f16nan_sum_load(state, p2 + c, 16);
-    const vec v3 = f16nan_sum_load(state, p3 + c, 16);
-    *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + 0, 16), f16nan_sum_load(state, p1 + 0, 16)), f16nan_sum_fold(f16nan_sum_load(state, p2 + 0, 16), f16nan_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + c, 16), f16nan_sum_load(state, p1 + c, 16)), f16nan_sum_fold(f16nan_sum_load(state, p2 + c, 16), f16nan_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + run.last, 16), f16nan_sum_load(state, p1 + run.last, 16)), f16nan_sum_fold(f16nan_sum_load(state, p2 + run.last, 16), f16nan_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + c, 16)), acc++;
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -21915,10 +21987,9 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -22056,10 +22127,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -22163,7 +22234,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f16nan_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -22278,10 +22349,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -22604,24 +22675,21 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = bf16nan_sum_load(state, p0 + c, 16);
-    const vec v1 = bf16nan_sum_load(state, p1 + c, 16);
-    const vec v2 = bf16nan_sum_load(state, p2 + c, 16);
-    const vec v3 = bf16nan_sum_load(state, p3 + c, 16);
-    *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + 0, 16), bf16nan_sum_load(state, p1 + 0, 16)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + 0, 16), bf16nan_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + c, 16), bf16nan_sum_load(state, p1 + c, 16)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + c, 16), bf16nan_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + run.last, 16), bf16nan_sum_load(state, p1 + run.last, 16)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + run.last, 16), bf16nan_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + c, 16)), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 32) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -22665,10 +22733,9 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -22806,10 +22873,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -22913,7 +22980,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16nan_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -23028,10 +23095,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -23354,24 +23421,21 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = f32nan_sum_load(state, p0 + c, 16);
-    const vec v1 = f32nan_sum_load(state, p1 + c, 16);
-    const vec v2 = f32nan_sum_load(state, p2 + c, 16);
-    const vec v3 = f32nan_sum_load(state, p3 + c, 16);
-    *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + 0, 16), f32nan_sum_load(state, p1 + 0, 16)), f32nan_sum_fold(f32nan_sum_load(state, p2 + 0, 16), f32nan_sum_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + c, 16), f32nan_sum_load(state, p1 + c, 16)), f32nan_sum_fold(f32nan_sum_load(state, p2 + c, 16), f32nan_sum_load(state, p3 + c, 16)))), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + run.last, 16), f32nan_sum_load(state, p1 + run.last, 16)), f32nan_sum_fold(f32nan_sum_load(state, p2 + run.last, 16), f32nan_sum_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j * 16), 16));
+INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + c, 16)), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -23415,10 +23479,9 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -23558,10 +23621,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -23669,7 +23732,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx512_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32nan_sum_load(&state, row + 0 * step + whole, 16), identity);
@@ -23794,10 +23857,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -24134,24 +24197,21 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f64nan_sum_load(state, p0 + c, 8);
-    const vec v1 = f64nan_sum_load(state, p1 + c, 8);
-    const vec v2 = f64nan_sum_load(state, p2 + c, 8);
-    const vec v3 = f64nan_sum_load(state, p3 + c, 8);
-    *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + 0, 8), f64nan_sum_load(state, p1 + 0, 8)), f64nan_sum_fold(f64nan_sum_load(state, p2 + 0, 8), f64nan_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + c, 8), f64nan_sum_load(state, p1 + c, 8)), f64nan_sum_fold(f64nan_sum_load(state, p2 + c, 8), f64nan_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + run.last, 8), f64nan_sum_load(state, p1 + run.last, 8)), f64nan_sum_fold(f64nan_sum_load(state, p2 + run.last, 8), f64nan_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + c, 8)), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -24188,10 +24248,9 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -24331,10 +24390,10 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -24442,7 +24501,7 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx512_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + a.windows->first;
+    const double* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_64(tail, f64nan_sum_load(&state, row + 0 * step + whole, 8), identity);

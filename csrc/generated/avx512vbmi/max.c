@@ -46,24 +46,21 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
-    const vec v0 = u8_max_load(state, p0 + c, 64);
-    const vec v1 = u8_max_load(state, p1 + c, 64);
-    const vec v2 = u8_max_load(state, p2 + c, 64);
-    const vec v3 = u8_max_load(state, p3 + c, 64);
-    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + 0, 64), u8_max_load(state, p1 + 0, 64)), u8_max_fold(u8_max_load(state, p2 + 0, 64), u8_max_load(state, p3 + 0, 64)))), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + c, 64), u8_max_load(state, p1 + c, 64)), u8_max_fold(u8_max_load(state, p2 + c, 64), u8_max_load(state, p3 + c, 64)))), acc++;
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + run.last, 64), u8_max_load(state, p1 + run.last, 64)), u8_max_fold(u8_max_load(state, p2 + run.last, 64), u8_max_load(state, p3 + run.last, 64)))), acc++;
 }
 
-INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 64), 64));
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + 0, 64)), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = u8_max_fold(*acc, u8_max_load(state, p0 + c, 64)), acc++;
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+  const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
@@ -173,6 +170,8 @@ OUT_OF_LINE void u8_max_descend3s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
@@ -191,6 +190,7 @@ OUT_OF_LINE void u8_max_descend3s1_wide(
         const vec v1 = v_permute_8(v0, v2, table1);
         const vec row = u8_max_fold(v0, u8_max_fold(v1, v2));
         u8_max_store(&state, output, out, u8_max_fold(partial1, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial1 = u8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -292,6 +292,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
         }
         p += 128;
         const vec result = u8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -367,6 +368,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
         const vec odd = v_permute_8(low0, high0, odds);
         const vec result = u8_max_fold(u8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -448,6 +450,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
         const vec pairs0 = u8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
         const vec pairs1 = u8_max_fold(v_permute_8(low1, high1, evens), v_permute_8(low1, high1, odds));
         const vec result = u8_max_fold(v_permute_8(pairs0, pairs1, evens), v_permute_8(pairs0, pairs1, odds));
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -646,6 +649,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
         }
         p += 128;
         const vec result = u8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -776,6 +780,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
         const vec odd = v_permute_8(low0, high0, odds);
         const vec result = u8_max_fold(u8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         u8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -998,6 +1003,8 @@ OUT_OF_LINE void u8_max_descend5s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
@@ -1018,6 +1025,7 @@ OUT_OF_LINE void u8_max_descend5s1_wide(
         const vec v3 = v_permute_8(v0, v4, table3);
         const vec row = u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4)));
         u8_max_store(&state, output, out, u8_max_fold(partial3, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial3 = u8_max_fold(partial2, row), partial2 = u8_max_fold(partial1, row), partial1 = u8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -1496,24 +1504,21 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
-    const vec v0 = s8_max_load(state, p0 + c, 64);
-    const vec v1 = s8_max_load(state, p1 + c, 64);
-    const vec v2 = s8_max_load(state, p2 + c, 64);
-    const vec v3 = s8_max_load(state, p3 + c, 64);
-    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + 0, 64), s8_max_load(state, p1 + 0, 64)), s8_max_fold(s8_max_load(state, p2 + 0, 64), s8_max_load(state, p3 + 0, 64)))), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + c, 64), s8_max_load(state, p1 + c, 64)), s8_max_fold(s8_max_load(state, p2 + c, 64), s8_max_load(state, p3 + c, 64)))), acc++;
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + run.last, 64), s8_max_load(state, p1 + run.last, 64)), s8_max_fold(s8_max_load(state, p2 + run.last, 64), s8_max_load(state, p3 + run.last, 64)))), acc++;
 }
 
-INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 64), 64));
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + 0, 64)), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = s8_max_fold(*acc, s8_max_load(state, p0 + c, 64)), acc++;
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+  const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
@@ -1623,6 +1628,8 @@ OUT_OF_LINE void s8_max_descend3s1_wide(
   const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
@@ -1641,6 +1648,7 @@ OUT_OF_LINE void s8_max_descend3s1_wide(
         const vec v1 = v_permute_8(v0, v2, table1);
         const vec row = s8_max_fold(v0, s8_max_fold(v1, v2));
         s8_max_store(&state, output, out, s8_max_fold(partial1, row), 64);
+        prefetch(p + ahead), prefetch((const int8_t*) output + out + ahead);
         partial1 = s8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -1742,6 +1750,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
         }
         p += 128;
         const vec result = s8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -1817,6 +1826,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
         const vec odd = v_permute_8(low0, high0, odds);
         const vec result = s8_max_fold(s8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
         before = odd;
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -1898,6 +1908,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
         const vec pairs0 = s8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
         const vec pairs1 = s8_max_fold(v_permute_8(low1, high1, evens), v_permute_8(low1, high1, odds));
         const vec result = s8_max_fold(v_permute_8(pairs0, pairs1, evens), v_permute_8(pairs0, pairs1, odds));
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -2096,6 +2107,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
         }
         p += 128;
         const vec result = s8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -2226,6 +2238,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
         const vec odd = v_permute_8(low0, high0, odds);
         const vec result = s8_max_fold(s8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
         before = odd;
+        prefetch_after((const int8_t*) output + out + x);
         s8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -2448,6 +2461,8 @@ OUT_OF_LINE void s8_max_descend5s1_wide(
   const int8_t* input = (const int8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
@@ -2468,6 +2483,7 @@ OUT_OF_LINE void s8_max_descend5s1_wide(
         const vec v3 = v_permute_8(v0, v4, table3);
         const vec row = s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4)));
         s8_max_store(&state, output, out, s8_max_fold(partial3, row), 64);
+        prefetch(p + ahead), prefetch((const int8_t*) output + out + ahead);
         partial3 = s8_max_fold(partial2, row), partial2 = s8_max_fold(partial1, row), partial1 = s8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
@@ -2948,24 +2964,21 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 64 - run.shift;; c = least(next, run.last), next += 64, acc++) {
-    const vec v0 = x8_max_load(state, p0 + c, 64);
-    const vec v1 = x8_max_load(state, p1 + c, 64);
-    const vec v2 = x8_max_load(state, p2 + c, 64);
-    const vec v3 = x8_max_load(state, p3 + c, 64);
-    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + 0, 64), x8_max_load(state, p1 + 0, 64)), x8_max_fold(x8_max_load(state, p2 + 0, 64), x8_max_load(state, p3 + 0, 64)))), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + c, 64), x8_max_load(state, p1 + c, 64)), x8_max_fold(x8_max_load(state, p2 + c, 64), x8_max_load(state, p3 + c, 64)))), acc++;
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + run.last, 64), x8_max_load(state, p1 + run.last, 64)), x8_max_fold(x8_max_load(state, p2 + run.last, 64), x8_max_load(state, p3 + run.last, 64)))), acc++;
 }
 
-INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 64), 64));
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + 0, 64)), acc++;
+  for (ptrdiff_t c = 64 - run.shift; c < run.last; c += 64) *acc = x8_max_fold(*acc, x8_max_load(state, p0 + c, 64)), acc++;
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 64, 64) - 64;
-  const ptrdiff_t shift = last > 0 ? skew(p, 64) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+  const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
 
@@ -3075,6 +3088,8 @@ OUT_OF_LINE void x8_max_descend3s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 64) {
@@ -3093,6 +3108,7 @@ OUT_OF_LINE void x8_max_descend3s1_wide(
         const vec v1 = v_permute_8(v0, v2, table1);
         const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
         x8_max_store(&state, output, out, x8_max_fold(partial1, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial1 = x8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1;
@@ -3194,6 +3210,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__avx512vbmi_u64(
         }
         p += 128;
         const vec result = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3269,6 +3286,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__avx512vbmi_u64(
         const vec odd = v_permute_8(low0, high0, odds);
         const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3350,6 +3368,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__avx512vbmi_u64(
         const vec pairs0 = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
         const vec pairs1 = x8_max_fold(v_permute_8(low1, high1, evens), v_permute_8(low1, high1, odds));
         const vec result = x8_max_fold(v_permute_8(pairs0, pairs1, evens), v_permute_8(pairs0, pairs1, odds));
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3548,6 +3567,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__avx512vbmi_u64(
         }
         p += 128;
         const vec result = x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds));
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3678,6 +3698,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__avx512vbmi_u64(
         const vec odd = v_permute_8(low0, high0, odds);
         const vec result = x8_max_fold(x8_max_fold(v_permute_8(low0, high0, evens), v_permute_8(low0, high0, odds)), v_permute_8(before, odd, shifted));
         before = odd;
+        prefetch_after((const uint8_t*) output + out + x);
         x8_max_store(&state, output, out + x, result, 64);
       }
       vec low0, high0;
@@ -3900,6 +3921,8 @@ OUT_OF_LINE void x8_max_descend5s1_wide(
   const uint8_t* input = (const uint8_t*) io->input + plane * a->planes.input + top * input_stride - lead;
   ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
   void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 2048 ? 4 * input_stride : 512;
   for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 64) {
@@ -3920,6 +3943,7 @@ OUT_OF_LINE void x8_max_descend5s1_wide(
         const vec v3 = v_permute_8(v0, v4, table3);
         const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
         x8_max_store(&state, output, out, x8_max_fold(partial3, row), 64);
+        prefetch(p + ahead), prefetch((const uint8_t*) output + out + ahead);
         partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
       }
 partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;

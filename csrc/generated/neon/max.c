@@ -46,24 +46,21 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = u8_max_load(state, p0 + c, 16);
-    const vec v1 = u8_max_load(state, p1 + c, 16);
-    const vec v2 = u8_max_load(state, p2 + c, 16);
-    const vec v3 = u8_max_load(state, p3 + c, 16);
-    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + 0, 16), u8_max_load(state, p1 + 0, 16)), u8_max_fold(u8_max_load(state, p2 + 0, 16), u8_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + c, 16), u8_max_load(state, p1 + c, 16)), u8_max_fold(u8_max_load(state, p2 + c, 16), u8_max_load(state, p3 + c, 16)))), acc++;
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + run.last, 16), u8_max_load(state, p1 + run.last, 16)), u8_max_fold(u8_max_load(state, p2 + run.last, 16), u8_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u8_max_fold(*acc, u8_max_load(state, p0 + c, 16)), acc++;
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -201,10 +198,10 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_max state = u8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -312,7 +309,7 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -611,6 +608,7 @@ OUT_OF_LINE void u8_max_slide3s1_middle(
       {
         const vec upper = u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 16);
         u8_max_store(&state, output, out + c, upper, 16);
       }
@@ -746,6 +744,7 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       {
         const vec upper = u8_max_fold(columns->upper[0], u8_max_fold(upper0, upper1));
         const vec lower = u8_max_fold(columns->lower[0], u8_max_fold(lower0, lower1));
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 16);
         u8_max_store(&state, output, out + c, upper, 16);
       }
@@ -786,6 +785,7 @@ OUT_OF_LINE void u8_max_slide3s2_middle(
       {
         const vec upper = u8_max_fold(columns->upper[0], u8_max_fold(upper0, upper1));
         const vec lower = u8_max_fold(columns->lower[0], u8_max_fold(lower0, lower1));
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 16);
         u8_max_store(&state, output, out + c, upper, 16);
       }
@@ -1103,6 +1103,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         }
         p += 32;
         const vec result = u8_max_fold_pairs(low0, high0);
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1186,6 +1187,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1276,6 +1278,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
         const vec pairs0 = u8_max_fold_pairs(low0, high0);
         const vec pairs1 = u8_max_fold_pairs(low1, high1);
         const vec result = u8_max_fold_pairs(pairs0, pairs1);
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1469,6 +1472,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
         }
         p += 32;
         const vec result = u8_max_fold_pairs(low0, high0);
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1591,6 +1595,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1925,6 +1930,7 @@ OUT_OF_LINE void u8_max_slide5s1_middle(
       {
         const vec upper = u8_max_fold(u8_max_fold(u8_max_fold(columns->upper[0], columns->upper[1]), u8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u8_max_fold(u8_max_fold(u8_max_fold(columns->lower[0], columns->lower[1]), u8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         u8_max_store(&state, output, out + c + to_lower, lower, 16);
         u8_max_store(&state, output, out + c, upper, 16);
       }
@@ -2056,24 +2062,21 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = s8_max_load(state, p0 + c, 16);
-    const vec v1 = s8_max_load(state, p1 + c, 16);
-    const vec v2 = s8_max_load(state, p2 + c, 16);
-    const vec v3 = s8_max_load(state, p3 + c, 16);
-    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + 0, 16), s8_max_load(state, p1 + 0, 16)), s8_max_fold(s8_max_load(state, p2 + 0, 16), s8_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + c, 16), s8_max_load(state, p1 + c, 16)), s8_max_fold(s8_max_load(state, p2 + c, 16), s8_max_load(state, p3 + c, 16)))), acc++;
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + run.last, 16), s8_max_load(state, p1 + run.last, 16)), s8_max_fold(s8_max_load(state, p2 + run.last, 16), s8_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s8_max_fold(*acc, s8_max_load(state, p0 + c, 16)), acc++;
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -2211,10 +2214,10 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_max state = s8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2322,7 +2325,7 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -2621,6 +2624,7 @@ OUT_OF_LINE void s8_max_slide3s1_middle(
       {
         const vec upper = s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 16);
         s8_max_store(&state, output, out + c, upper, 16);
       }
@@ -2756,6 +2760,7 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       {
         const vec upper = s8_max_fold(columns->upper[0], s8_max_fold(upper0, upper1));
         const vec lower = s8_max_fold(columns->lower[0], s8_max_fold(lower0, lower1));
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 16);
         s8_max_store(&state, output, out + c, upper, 16);
       }
@@ -2796,6 +2801,7 @@ OUT_OF_LINE void s8_max_slide3s2_middle(
       {
         const vec upper = s8_max_fold(columns->upper[0], s8_max_fold(upper0, upper1));
         const vec lower = s8_max_fold(columns->lower[0], s8_max_fold(lower0, lower1));
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 16);
         s8_max_store(&state, output, out + c, upper, 16);
       }
@@ -3113,6 +3119,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         }
         p += 32;
         const vec result = s8_max_fold_pairs(low0, high0);
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -3196,6 +3203,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -3286,6 +3294,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
         const vec pairs0 = s8_max_fold_pairs(low0, high0);
         const vec pairs1 = s8_max_fold_pairs(low1, high1);
         const vec result = s8_max_fold_pairs(pairs0, pairs1);
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -3479,6 +3488,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
         }
         p += 32;
         const vec result = s8_max_fold_pairs(low0, high0);
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -3601,6 +3611,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -3935,6 +3946,7 @@ OUT_OF_LINE void s8_max_slide5s1_middle(
       {
         const vec upper = s8_max_fold(s8_max_fold(s8_max_fold(columns->upper[0], columns->upper[1]), s8_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s8_max_fold(s8_max_fold(s8_max_fold(columns->lower[0], columns->lower[1]), s8_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         s8_max_store(&state, output, out + c + to_lower, lower, 16);
         s8_max_store(&state, output, out + c, upper, 16);
       }
@@ -4066,24 +4078,21 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = u16_max_load(state, p0 + c, 8);
-    const vec v1 = u16_max_load(state, p1 + c, 8);
-    const vec v2 = u16_max_load(state, p2 + c, 8);
-    const vec v3 = u16_max_load(state, p3 + c, 8);
-    *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + 0, 8), u16_max_load(state, p1 + 0, 8)), u16_max_fold(u16_max_load(state, p2 + 0, 8), u16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + c, 8), u16_max_load(state, p1 + c, 8)), u16_max_fold(u16_max_load(state, p2 + c, 8), u16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + run.last, 8), u16_max_load(state, p1 + run.last, 8)), u16_max_fold(u16_max_load(state, p2 + run.last, 8), u16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u16_max_fold(*acc, u16_max_load(state, p0 + c, 8)), acc++;
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -4221,10 +4230,10 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_max state = u16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4332,7 +4341,7 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -4631,6 +4640,7 @@ OUT_OF_LINE void u16_max_slide3s1_middle(
       {
         const vec upper = u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 8);
         u16_max_store(&state, output, out + c, upper, 8);
       }
@@ -4766,6 +4776,7 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       {
         const vec upper = u16_max_fold(columns->upper[0], u16_max_fold(upper0, upper1));
         const vec lower = u16_max_fold(columns->lower[0], u16_max_fold(lower0, lower1));
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 8);
         u16_max_store(&state, output, out + c, upper, 8);
       }
@@ -4806,6 +4817,7 @@ OUT_OF_LINE void u16_max_slide3s2_middle(
       {
         const vec upper = u16_max_fold(columns->upper[0], u16_max_fold(upper0, upper1));
         const vec lower = u16_max_fold(columns->lower[0], u16_max_fold(lower0, lower1));
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 8);
         u16_max_store(&state, output, out + c, upper, 8);
       }
@@ -5123,6 +5135,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         }
         p += 16;
         const vec result = u16_max_fold_pairs(low0, high0);
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5206,6 +5219,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u16_max_fold(u16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5296,6 +5310,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         const vec pairs0 = u16_max_fold_pairs(low0, high0);
         const vec pairs1 = u16_max_fold_pairs(low1, high1);
         const vec result = u16_max_fold_pairs(pairs0, pairs1);
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5489,6 +5504,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         }
         p += 16;
         const vec result = u16_max_fold_pairs(low0, high0);
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5611,6 +5627,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u16_max_fold(u16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -5945,6 +5962,7 @@ OUT_OF_LINE void u16_max_slide5s1_middle(
       {
         const vec upper = u16_max_fold(u16_max_fold(u16_max_fold(columns->upper[0], columns->upper[1]), u16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u16_max_fold(u16_max_fold(u16_max_fold(columns->lower[0], columns->lower[1]), u16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         u16_max_store(&state, output, out + c + to_lower, lower, 8);
         u16_max_store(&state, output, out + c, upper, 8);
       }
@@ -6076,24 +6094,21 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s16_max_load(state, p0 + c, 8);
-    const vec v1 = s16_max_load(state, p1 + c, 8);
-    const vec v2 = s16_max_load(state, p2 + c, 8);
-    const vec v3 = s16_max_load(state, p3 + c, 8);
-    *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + 0, 8), s16_max_load(state, p1 + 0, 8)), s16_max_fold(s16_max_load(state, p2 + 0, 8), s16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + c, 8), s16_max_load(state, p1 + c, 8)), s16_max_fold(s16_max_load(state, p2 + c, 8), s16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + run.last, 8), s16_max_load(state, p1 + run.last, 8)), s16_max_fold(s16_max_load(state, p2 + run.last, 8), s16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16_max_fold(*acc, s16_max_load(state, p0 + c, 8)), acc++;
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -6231,10 +6246,10 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_max state = s16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6342,7 +6357,7 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -6641,6 +6656,7 @@ OUT_OF_LINE void s16_max_slide3s1_middle(
       {
         const vec upper = s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 8);
         s16_max_store(&state, output, out + c, upper, 8);
       }
@@ -6776,6 +6792,7 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       {
         const vec upper = s16_max_fold(columns->upper[0], s16_max_fold(upper0, upper1));
         const vec lower = s16_max_fold(columns->lower[0], s16_max_fold(lower0, lower1));
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 8);
         s16_max_store(&state, output, out + c, upper, 8);
       }
@@ -6816,6 +6833,7 @@ OUT_OF_LINE void s16_max_slide3s2_middle(
       {
         const vec upper = s16_max_fold(columns->upper[0], s16_max_fold(upper0, upper1));
         const vec lower = s16_max_fold(columns->lower[0], s16_max_fold(lower0, lower1));
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 8);
         s16_max_store(&state, output, out + c, upper, 8);
       }
@@ -7133,6 +7151,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         }
         p += 16;
         const vec result = s16_max_fold_pairs(low0, high0);
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -7216,6 +7235,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s16_max_fold(s16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -7306,6 +7326,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         const vec pairs0 = s16_max_fold_pairs(low0, high0);
         const vec pairs1 = s16_max_fold_pairs(low1, high1);
         const vec result = s16_max_fold_pairs(pairs0, pairs1);
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -7499,6 +7520,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         }
         p += 16;
         const vec result = s16_max_fold_pairs(low0, high0);
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -7621,6 +7643,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s16_max_fold(s16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -7955,6 +7978,7 @@ OUT_OF_LINE void s16_max_slide5s1_middle(
       {
         const vec upper = s16_max_fold(s16_max_fold(s16_max_fold(columns->upper[0], columns->upper[1]), s16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = s16_max_fold(s16_max_fold(s16_max_fold(columns->lower[0], columns->lower[1]), s16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         s16_max_store(&state, output, out + c + to_lower, lower, 8);
         s16_max_store(&state, output, out + c, upper, 8);
       }
@@ -8106,24 +8130,21 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f16_max_load(state, p0 + c, 8);
-    const vec v1 = f16_max_load(state, p1 + c, 8);
-    const vec v2 = f16_max_load(state, p2 + c, 8);
-    const vec v3 = f16_max_load(state, p3 + c, 8);
-    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + 0, 8), f16_max_load(state, p1 + 0, 8)), f16_max_fold(f16_max_load(state, p2 + 0, 8), f16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + c, 8), f16_max_load(state, p1 + c, 8)), f16_max_fold(f16_max_load(state, p2 + c, 8), f16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + run.last, 8), f16_max_load(state, p1 + run.last, 8)), f16_max_fold(f16_max_load(state, p2 + run.last, 8), f16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_max_fold(*acc, f16_max_load(state, p0 + c, 8)), acc++;
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -8261,10 +8282,10 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8372,7 +8393,7 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -8671,6 +8692,7 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }
@@ -8806,6 +8828,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }
@@ -8846,6 +8869,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }
@@ -9163,6 +9187,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         }
         p += 16;
         const vec result = f16_max_fold_pairs(low0, high0);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9246,6 +9271,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9336,6 +9362,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         const vec pairs0 = f16_max_fold_pairs(low0, high0);
         const vec pairs1 = f16_max_fold_pairs(low1, high1);
         const vec result = f16_max_fold_pairs(pairs0, pairs1);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9529,6 +9556,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         }
         p += 16;
         const vec result = f16_max_fold_pairs(low0, high0);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9651,6 +9679,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9985,6 +10014,7 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }
@@ -10136,24 +10166,21 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = bf16_max_load(state, p0 + c, 8);
-    const vec v1 = bf16_max_load(state, p1 + c, 8);
-    const vec v2 = bf16_max_load(state, p2 + c, 8);
-    const vec v3 = bf16_max_load(state, p3 + c, 8);
-    *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + 0, 8), bf16_max_load(state, p1 + 0, 8)), bf16_max_fold(bf16_max_load(state, p2 + 0, 8), bf16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + c, 8), bf16_max_load(state, p1 + c, 8)), bf16_max_fold(bf16_max_load(state, p2 + c, 8), bf16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + run.last, 8), bf16_max_load(state, p1 + run.last, 8)), bf16_max_fold(bf16_max_load(state, p2 + run.last, 8), bf16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + c, 8)), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -10291,10 +10318,10 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_max state = bf16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -10402,7 +10429,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, bf16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -10701,6 +10728,7 @@ OUT_OF_LINE void bf16_max_slide3s1_middle(
       {
         const vec upper = bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 8);
         bf16_max_store(&state, output, out + c, upper, 8);
       }
@@ -10836,6 +10864,7 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       {
         const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
         const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 8);
         bf16_max_store(&state, output, out + c, upper, 8);
       }
@@ -10876,6 +10905,7 @@ OUT_OF_LINE void bf16_max_slide3s2_middle(
       {
         const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
         const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 8);
         bf16_max_store(&state, output, out + c, upper, 8);
       }
@@ -11193,6 +11223,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         }
         p += 16;
         const vec result = bf16_max_fold_pairs(low0, high0);
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -11276,6 +11307,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = bf16_max_fold(bf16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -11366,6 +11398,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         const vec pairs0 = bf16_max_fold_pairs(low0, high0);
         const vec pairs1 = bf16_max_fold_pairs(low1, high1);
         const vec result = bf16_max_fold_pairs(pairs0, pairs1);
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -11559,6 +11592,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         }
         p += 16;
         const vec result = bf16_max_fold_pairs(low0, high0);
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -11681,6 +11715,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = bf16_max_fold(bf16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -12015,6 +12050,7 @@ OUT_OF_LINE void bf16_max_slide5s1_middle(
       {
         const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         bf16_max_store(&state, output, out + c + to_lower, lower, 8);
         bf16_max_store(&state, output, out + c, upper, 8);
       }
@@ -12146,24 +12182,21 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32_max_load(state, p0 + c, 4);
-    const vec v1 = f32_max_load(state, p1 + c, 4);
-    const vec v2 = f32_max_load(state, p2 + c, 4);
-    const vec v3 = f32_max_load(state, p3 + c, 4);
-    *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + 0, 4), f32_max_load(state, p1 + 0, 4)), f32_max_fold(f32_max_load(state, p2 + 0, 4), f32_max_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + c, 4), f32_max_load(state, p1 + c, 4)), f32_max_fold(f32_max_load(state, p2 + c, 4), f32_max_load(state, p3 + c, 4)))), acc++;
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + run.last, 4), f32_max_load(state, p1 + run.last, 4)), f32_max_fold(f32_max_load(state, p2 + run.last, 4), f32_max_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_max_fold(*acc, f32_max_load(state, p0 + c, 4)), acc++;
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -12301,10 +12334,10 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_max state = f32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -12408,7 +12441,7 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 4), identity);
@@ -12707,6 +12740,7 @@ OUT_OF_LINE void f32_max_slide3s1_middle(
       {
         const vec upper = f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 4);
         f32_max_store(&state, output, out + c, upper, 4);
       }
@@ -12842,6 +12876,7 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       {
         const vec upper = f32_max_fold(columns->upper[0], f32_max_fold(upper0, upper1));
         const vec lower = f32_max_fold(columns->lower[0], f32_max_fold(lower0, lower1));
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 4);
         f32_max_store(&state, output, out + c, upper, 4);
       }
@@ -12882,6 +12917,7 @@ OUT_OF_LINE void f32_max_slide3s2_middle(
       {
         const vec upper = f32_max_fold(columns->upper[0], f32_max_fold(upper0, upper1));
         const vec lower = f32_max_fold(columns->lower[0], f32_max_fold(lower0, lower1));
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 4);
         f32_max_store(&state, output, out + c, upper, 4);
       }
@@ -13279,6 +13315,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
         }
         p += 8;
         const vec result = f32_max_fold_pairs(low0, high0);
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -13362,6 +13399,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_max_fold(f32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -13452,6 +13490,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
         const vec pairs0 = f32_max_fold_pairs(low0, high0);
         const vec pairs1 = f32_max_fold_pairs(low1, high1);
         const vec result = f32_max_fold_pairs(pairs0, pairs1);
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -13645,6 +13684,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         }
         p += 8;
         const vec result = f32_max_fold_pairs(low0, high0);
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -13767,6 +13807,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_max_fold(f32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -14101,6 +14142,7 @@ OUT_OF_LINE void f32_max_slide5s1_middle(
       {
         const vec upper = f32_max_fold(f32_max_fold(f32_max_fold(columns->upper[0], columns->upper[1]), f32_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_max_fold(f32_max_fold(f32_max_fold(columns->lower[0], columns->lower[1]), f32_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f32_max_store(&state, output, out + c + to_lower, lower, 4);
         f32_max_store(&state, output, out + c, upper, 4);
       }
@@ -14232,24 +14274,21 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f64_max_load(state, p0 + c, 2);
-    const vec v1 = f64_max_load(state, p1 + c, 2);
-    const vec v2 = f64_max_load(state, p2 + c, 2);
-    const vec v3 = f64_max_load(state, p3 + c, 2);
-    *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + 0, 2), f64_max_load(state, p1 + 0, 2)), f64_max_fold(f64_max_load(state, p2 + 0, 2), f64_max_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + c, 2), f64_max_load(state, p1 + c, 2)), f64_max_fold(f64_max_load(state, p2 + c, 2), f64_max_load(state, p3 + c, 2)))), acc++;
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + run.last, 2), f64_max_load(state, p1 + run.last, 2)), f64_max_fold(f64_max_load(state, p2 + run.last, 2), f64_max_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j * 2), 2));
+INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_max_fold(*acc, f64_max_load(state, p0 + c, 2)), acc++;
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -14387,10 +14426,10 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_max state = f64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -14749,6 +14788,7 @@ OUT_OF_LINE void f64_max_slide3s1_middle(
       {
         const vec upper = f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 2);
         f64_max_store(&state, output, out + c, upper, 2);
       }
@@ -14884,6 +14924,7 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       {
         const vec upper = f64_max_fold(columns->upper[0], f64_max_fold(upper0, upper1));
         const vec lower = f64_max_fold(columns->lower[0], f64_max_fold(lower0, lower1));
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 2);
         f64_max_store(&state, output, out + c, upper, 2);
       }
@@ -14924,6 +14965,7 @@ OUT_OF_LINE void f64_max_slide3s2_middle(
       {
         const vec upper = f64_max_fold(columns->upper[0], f64_max_fold(upper0, upper1));
         const vec lower = f64_max_fold(columns->lower[0], f64_max_fold(lower0, lower1));
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 2);
         f64_max_store(&state, output, out + c, upper, 2);
       }
@@ -15241,6 +15283,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
         }
         p += 4;
         const vec result = f64_max_fold_pairs(low0, high0);
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -15324,6 +15367,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_max_fold(f64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -15414,6 +15458,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
         const vec pairs0 = f64_max_fold_pairs(low0, high0);
         const vec pairs1 = f64_max_fold_pairs(low1, high1);
         const vec result = f64_max_fold_pairs(pairs0, pairs1);
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -15607,6 +15652,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         }
         p += 4;
         const vec result = f64_max_fold_pairs(low0, high0);
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -15729,6 +15775,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_max_fold(f64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -15880,6 +15927,7 @@ OUT_OF_LINE void f64_max_slide5s1_middle(
       {
         const vec upper = f64_max_fold(f64_max_fold(f64_max_fold(columns->upper[0], columns->upper[1]), f64_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f64_max_fold(f64_max_fold(f64_max_fold(columns->lower[0], columns->lower[1]), f64_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f64_max_store(&state, output, out + c + to_lower, lower, 2);
         f64_max_store(&state, output, out + c, upper, 2);
       }
@@ -16013,24 +16061,21 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = x8_max_load(state, p0 + c, 16);
-    const vec v1 = x8_max_load(state, p1 + c, 16);
-    const vec v2 = x8_max_load(state, p2 + c, 16);
-    const vec v3 = x8_max_load(state, p3 + c, 16);
-    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + 0, 16), x8_max_load(state, p1 + 0, 16)), x8_max_fold(x8_max_load(state, p2 + 0, 16), x8_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + c, 16), x8_max_load(state, p1 + c, 16)), x8_max_fold(x8_max_load(state, p2 + c, 16), x8_max_load(state, p3 + c, 16)))), acc++;
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + run.last, 16), x8_max_load(state, p1 + run.last, 16)), x8_max_fold(x8_max_load(state, p2 + run.last, 16), x8_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x8_max_fold(*acc, x8_max_load(state, p0 + c, 16)), acc++;
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -16168,10 +16213,10 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x8_max state = x8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -16279,7 +16324,7 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -16578,6 +16623,7 @@ OUT_OF_LINE void x8_max_slide3s1_middle(
       {
         const vec upper = x8_max_fold(x8_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x8_max_fold(x8_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         x8_max_store(&state, output, out + c + to_lower, lower, 16);
         x8_max_store(&state, output, out + c, upper, 16);
       }
@@ -16713,6 +16759,7 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       {
         const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
         const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+         
         x8_max_store(&state, output, out + c + to_lower, lower, 16);
         x8_max_store(&state, output, out + c, upper, 16);
       }
@@ -16753,6 +16800,7 @@ OUT_OF_LINE void x8_max_slide3s2_middle(
       {
         const vec upper = x8_max_fold(columns->upper[0], x8_max_fold(upper0, upper1));
         const vec lower = x8_max_fold(columns->lower[0], x8_max_fold(lower0, lower1));
+         
         x8_max_store(&state, output, out + c + to_lower, lower, 16);
         x8_max_store(&state, output, out + c, upper, 16);
       }
@@ -17070,6 +17118,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__neon_u16(
         }
         p += 32;
         const vec result = x8_max_fold_pairs(low0, high0);
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -17153,6 +17202,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__neon_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -17243,6 +17293,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__neon_u16(
         const vec pairs0 = x8_max_fold_pairs(low0, high0);
         const vec pairs1 = x8_max_fold_pairs(low1, high1);
         const vec result = x8_max_fold_pairs(pairs0, pairs1);
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -17436,6 +17487,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2x2s2__neon_u16(
         }
         p += 32;
         const vec result = x8_max_fold_pairs(low0, high0);
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -17558,6 +17610,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3x3s2__neon_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -17895,24 +17948,21 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = x16_max_load(state, p0 + c, 8);
-    const vec v1 = x16_max_load(state, p1 + c, 8);
-    const vec v2 = x16_max_load(state, p2 + c, 8);
-    const vec v3 = x16_max_load(state, p3 + c, 8);
-    *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + 0, 8), x16_max_load(state, p1 + 0, 8)), x16_max_fold(x16_max_load(state, p2 + 0, 8), x16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + c, 8), x16_max_load(state, p1 + c, 8)), x16_max_fold(x16_max_load(state, p2 + c, 8), x16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + run.last, 8), x16_max_load(state, p1 + run.last, 8)), x16_max_fold(x16_max_load(state, p2 + run.last, 8), x16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = x16_max_fold(*acc, x16_max_load(state, p0 + c, 8)), acc++;
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -18050,10 +18100,10 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x16_max state = x16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -18161,7 +18211,7 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -18460,6 +18510,7 @@ OUT_OF_LINE void x16_max_slide3s1_middle(
       {
         const vec upper = x16_max_fold(x16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = x16_max_fold(x16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         x16_max_store(&state, output, out + c + to_lower, lower, 8);
         x16_max_store(&state, output, out + c, upper, 8);
       }
@@ -18595,6 +18646,7 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       {
         const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
         const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+         
         x16_max_store(&state, output, out + c + to_lower, lower, 8);
         x16_max_store(&state, output, out + c, upper, 8);
       }
@@ -18635,6 +18687,7 @@ OUT_OF_LINE void x16_max_slide3s2_middle(
       {
         const vec upper = x16_max_fold(columns->upper[0], x16_max_fold(upper0, upper1));
         const vec lower = x16_max_fold(columns->lower[0], x16_max_fold(lower0, lower1));
+         
         x16_max_store(&state, output, out + c + to_lower, lower, 8);
         x16_max_store(&state, output, out + c, upper, 8);
       }
@@ -18952,6 +19005,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         }
         p += 16;
         const vec result = x16_max_fold_pairs(low0, high0);
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -19035,6 +19089,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -19125,6 +19180,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         const vec pairs0 = x16_max_fold_pairs(low0, high0);
         const vec pairs1 = x16_max_fold_pairs(low1, high1);
         const vec result = x16_max_fold_pairs(pairs0, pairs1);
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -19318,6 +19374,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         }
         p += 16;
         const vec result = x16_max_fold_pairs(low0, high0);
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -19440,6 +19497,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -19800,24 +19858,21 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = k16_max_load(state, p0 + c, 8);
-    const vec v1 = k16_max_load(state, p1 + c, 8);
-    const vec v2 = k16_max_load(state, p2 + c, 8);
-    const vec v3 = k16_max_load(state, p3 + c, 8);
-    *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + 0, 8), k16_max_load(state, p1 + 0, 8)), k16_max_fold(k16_max_load(state, p2 + 0, 8), k16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + c, 8), k16_max_load(state, p1 + c, 8)), k16_max_fold(k16_max_load(state, p2 + c, 8), k16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + run.last, 8), k16_max_load(state, p1 + run.last, 8)), k16_max_fold(k16_max_load(state, p2 + run.last, 8), k16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k16_max_fold(*acc, k16_max_load(state, p0 + c, 8)), acc++;
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -19955,10 +20010,10 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k16_max state = k16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -20066,7 +20121,7 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -20365,6 +20420,7 @@ OUT_OF_LINE void k16_max_slide3s1_middle(
       {
         const vec upper = k16_max_fold(k16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k16_max_fold(k16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         k16_max_store(&state, output, out + c + to_lower, lower, 8);
         k16_max_store(&state, output, out + c, upper, 8);
       }
@@ -20500,6 +20556,7 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       {
         const vec upper = k16_max_fold(columns->upper[0], k16_max_fold(upper0, upper1));
         const vec lower = k16_max_fold(columns->lower[0], k16_max_fold(lower0, lower1));
+         
         k16_max_store(&state, output, out + c + to_lower, lower, 8);
         k16_max_store(&state, output, out + c, upper, 8);
       }
@@ -20540,6 +20597,7 @@ OUT_OF_LINE void k16_max_slide3s2_middle(
       {
         const vec upper = k16_max_fold(columns->upper[0], k16_max_fold(upper0, upper1));
         const vec lower = k16_max_fold(columns->lower[0], k16_max_fold(lower0, lower1));
+         
         k16_max_store(&state, output, out + c + to_lower, lower, 8);
         k16_max_store(&state, output, out + c, upper, 8);
       }
@@ -20857,6 +20915,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__neon_u8(
         }
         p += 16;
         const vec result = k16_max_fold_pairs(low0, high0);
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -20940,6 +20999,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = k16_max_fold(k16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -21030,6 +21090,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__neon_u8(
         const vec pairs0 = k16_max_fold_pairs(low0, high0);
         const vec pairs1 = k16_max_fold_pairs(low1, high1);
         const vec result = k16_max_fold_pairs(pairs0, pairs1);
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -21223,6 +21284,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         }
         p += 16;
         const vec result = k16_max_fold_pairs(low0, high0);
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -21345,6 +21407,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = k16_max_fold(k16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -21705,24 +21768,21 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = k32_max_load(state, p0 + c, 4);
-    const vec v1 = k32_max_load(state, p1 + c, 4);
-    const vec v2 = k32_max_load(state, p2 + c, 4);
-    const vec v3 = k32_max_load(state, p3 + c, 4);
-    *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + 0, 4), k32_max_load(state, p1 + 0, 4)), k32_max_fold(k32_max_load(state, p2 + 0, 4), k32_max_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + c, 4), k32_max_load(state, p1 + c, 4)), k32_max_fold(k32_max_load(state, p2 + c, 4), k32_max_load(state, p3 + c, 4)))), acc++;
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + run.last, 4), k32_max_load(state, p1 + run.last, 4)), k32_max_fold(k32_max_load(state, p2 + run.last, 4), k32_max_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j * 4), 4));
+INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = k32_max_fold(*acc, k32_max_load(state, p0 + c, 4)), acc++;
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -21860,10 +21920,10 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k32_max state = k32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -21967,7 +22027,7 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + a.windows->first;
+    const int32_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 4), identity);
@@ -22266,6 +22326,7 @@ OUT_OF_LINE void k32_max_slide3s1_middle(
       {
         const vec upper = k32_max_fold(k32_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k32_max_fold(k32_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         k32_max_store(&state, output, out + c + to_lower, lower, 4);
         k32_max_store(&state, output, out + c, upper, 4);
       }
@@ -22401,6 +22462,7 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       {
         const vec upper = k32_max_fold(columns->upper[0], k32_max_fold(upper0, upper1));
         const vec lower = k32_max_fold(columns->lower[0], k32_max_fold(lower0, lower1));
+         
         k32_max_store(&state, output, out + c + to_lower, lower, 4);
         k32_max_store(&state, output, out + c, upper, 4);
       }
@@ -22441,6 +22503,7 @@ OUT_OF_LINE void k32_max_slide3s2_middle(
       {
         const vec upper = k32_max_fold(columns->upper[0], k32_max_fold(upper0, upper1));
         const vec lower = k32_max_fold(columns->lower[0], k32_max_fold(lower0, lower1));
+         
         k32_max_store(&state, output, out + c + to_lower, lower, 4);
         k32_max_store(&state, output, out + c, upper, 4);
       }
@@ -22758,6 +22821,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
         }
         p += 8;
         const vec result = k32_max_fold_pairs(low0, high0);
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -22841,6 +22905,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = k32_max_fold(k32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -22931,6 +22996,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
         const vec pairs0 = k32_max_fold_pairs(low0, high0);
         const vec pairs1 = k32_max_fold_pairs(low1, high1);
         const vec result = k32_max_fold_pairs(pairs0, pairs1);
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -23124,6 +23190,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         }
         p += 8;
         const vec result = k32_max_fold_pairs(low0, high0);
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -23246,6 +23313,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = k32_max_fold(k32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -23606,24 +23674,21 @@ OUT_OF_LINE vec k64_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k64_max_fold_four(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = k64_max_load(state, p0 + c, 2);
-    const vec v1 = k64_max_load(state, p1 + c, 2);
-    const vec v2 = k64_max_load(state, p2 + c, 2);
-    const vec v3 = k64_max_load(state, p3 + c, 2);
-    *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(v0, v1), k64_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + 0, 2), k64_max_load(state, p1 + 0, 2)), k64_max_fold(k64_max_load(state, p2 + 0, 2), k64_max_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + c, 2), k64_max_load(state, p1 + c, 2)), k64_max_fold(k64_max_load(state, p2 + c, 2), k64_max_load(state, p3 + c, 2)))), acc++;
+  *acc = k64_max_fold(*acc, k64_max_fold(k64_max_fold(k64_max_load(state, p0 + run.last, 2), k64_max_load(state, p1 + run.last, 2)), k64_max_fold(k64_max_load(state, p2 + run.last, 2), k64_max_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k64_max_fold(acc[j], k64_max_load(state, p + start_of(run, j * 2), 2));
+INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = k64_max_fold(*acc, k64_max_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = k64_max_fold(*acc, k64_max_load(state, p0 + c, 2)), acc++;
+  *acc = k64_max_fold(*acc, k64_max_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -23761,10 +23826,10 @@ OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k64_max state = k64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k64_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k64_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -24123,6 +24188,7 @@ OUT_OF_LINE void k64_max_slide3s1_middle(
       {
         const vec upper = k64_max_fold(k64_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = k64_max_fold(k64_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         k64_max_store(&state, output, out + c + to_lower, lower, 2);
         k64_max_store(&state, output, out + c, upper, 2);
       }
@@ -24258,6 +24324,7 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       {
         const vec upper = k64_max_fold(columns->upper[0], k64_max_fold(upper0, upper1));
         const vec lower = k64_max_fold(columns->lower[0], k64_max_fold(lower0, lower1));
+         
         k64_max_store(&state, output, out + c + to_lower, lower, 2);
         k64_max_store(&state, output, out + c, upper, 2);
       }
@@ -24298,6 +24365,7 @@ OUT_OF_LINE void k64_max_slide3s2_middle(
       {
         const vec upper = k64_max_fold(columns->upper[0], k64_max_fold(upper0, upper1));
         const vec lower = k64_max_fold(columns->lower[0], k64_max_fold(lower0, lower1));
+         
         k64_max_store(&state, output, out + c + to_lower, lower, 2);
         k64_max_store(&state, output, out + c, upper, 2);
       }
@@ -24615,6 +24683,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
         }
         p += 4;
         const vec result = k64_max_fold_pairs(low0, high0);
+        
         k64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -24698,6 +24767,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = k64_max_fold(k64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         k64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -24788,6 +24858,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
         const vec pairs0 = k64_max_fold_pairs(low0, high0);
         const vec pairs1 = k64_max_fold_pairs(low1, high1);
         const vec result = k64_max_fold_pairs(pairs0, pairs1);
+        
         k64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -24981,6 +25052,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         }
         p += 4;
         const vec result = k64_max_fold_pairs(low0, high0);
+        
         k64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -25103,6 +25175,7 @@ void simdpool_k64_maxpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = k64_max_fold(k64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         k64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;

@@ -57,24 +57,21 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = u8_sum_load(state, p0 + c, 8);
-    const vec v1 = u8_sum_load(state, p1 + c, 8);
-    const vec v2 = u8_sum_load(state, p2 + c, 8);
-    const vec v3 = u8_sum_load(state, p3 + c, 8);
-    *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + 0, 8), u8_sum_load(state, p1 + 0, 8)), u8_sum_fold(u8_sum_load(state, p2 + 0, 8), u8_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + c, 8), u8_sum_load(state, p1 + c, 8)), u8_sum_fold(u8_sum_load(state, p2 + c, 8), u8_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + run.last, 8), u8_sum_load(state, p1 + run.last, 8)), u8_sum_fold(u8_sum_load(state, p2 + run.last, 8), u8_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + c, 8)), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -152,10 +149,9 @@ OUT_OF_LINE void u8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -281,10 +277,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -392,7 +388,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u8_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -505,10 +501,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -893,6 +889,7 @@ OUT_OF_LINE void u8_sum_slide3s1_middle(
       {
         const vec upper = u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 8);
         u8_sum_store(&state, output, out + c, upper, 8);
       }
@@ -1035,6 +1032,7 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       {
         const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
         const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 8);
         u8_sum_store(&state, output, out + c, upper, 8);
       }
@@ -1075,6 +1073,7 @@ OUT_OF_LINE void u8_sum_slide3s2_middle(
       {
         const vec upper = u8_sum_fold(columns->upper[0], u8_sum_fold(upper0, upper1));
         const vec lower = u8_sum_fold(columns->lower[0], u8_sum_fold(lower0, lower1));
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 8);
         u8_sum_store(&state, output, out + c, upper, 8);
       }
@@ -1383,6 +1382,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = pairs0;
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -1464,6 +1464,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1526,6 +1527,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__neon_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = u8_sum_fold(pairs1, u8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = u8_sum_fold_pairs(pairs0, pairs1);
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -1762,6 +1764,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -1892,6 +1895,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -2044,6 +2048,7 @@ OUT_OF_LINE void u8_sum_slide5s1_middle(
       {
         const vec upper = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->upper[0], columns->upper[1]), u8_sum_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = u8_sum_fold(u8_sum_fold(u8_sum_fold(columns->lower[0], columns->lower[1]), u8_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         u8_sum_store(&state, output, out + c + to_lower, lower, 8);
         u8_sum_store(&state, output, out + c, upper, 8);
       }
@@ -2377,24 +2382,21 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s8_sum_load(state, p0 + c, 8);
-    const vec v1 = s8_sum_load(state, p1 + c, 8);
-    const vec v2 = s8_sum_load(state, p2 + c, 8);
-    const vec v3 = s8_sum_load(state, p3 + c, 8);
-    *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + 0, 8), s8_sum_load(state, p1 + 0, 8)), s8_sum_fold(s8_sum_load(state, p2 + 0, 8), s8_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + c, 8), s8_sum_load(state, p1 + c, 8)), s8_sum_fold(s8_sum_load(state, p2 + c, 8), s8_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + run.last, 8), s8_sum_load(state, p1 + run.last, 8)), s8_sum_fold(s8_sum_load(state, p2 + run.last, 8), s8_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + c, 8)), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -2473,10 +2475,9 @@ OUT_OF_LINE void s8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -2602,10 +2603,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2713,7 +2714,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__neon_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s8_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -2826,10 +2827,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -3214,6 +3215,7 @@ OUT_OF_LINE void s8_sum_slide3s1_middle(
       {
         const vec upper = s8_sum_fold(s8_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s8_sum_fold(s8_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 8);
         s8_sum_store(&state, output, out + c, upper, 8);
       }
@@ -3356,6 +3358,7 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       {
         const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
         const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 8);
         s8_sum_store(&state, output, out + c, upper, 8);
       }
@@ -3396,6 +3399,7 @@ OUT_OF_LINE void s8_sum_slide3s2_middle(
       {
         const vec upper = s8_sum_fold(columns->upper[0], s8_sum_fold(upper0, upper1));
         const vec lower = s8_sum_fold(columns->lower[0], s8_sum_fold(lower0, lower1));
+         
         s8_sum_store(&state, output, out + c + to_lower, lower, 8);
         s8_sum_store(&state, output, out + c, upper, 8);
       }
@@ -3704,6 +3708,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__neon_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = pairs0;
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -3785,6 +3790,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3847,6 +3853,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__neon_u8(
         for (ptrdiff_t i = 1; i < a.cross.count; i++) pairs1 = s8_sum_fold(pairs1, s8_sum_load_pairs(p + a.cross.offsets[i]));
         p += 16;
         const vec result = s8_sum_fold_pairs(pairs0, pairs1);
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 4 * a.outputs && row <= safe)) {
@@ -4083,6 +4090,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__neon_u8(
         for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
@@ -4213,6 +4221,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3x3s2__neon_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4365,24 +4374,21 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = u16_sum_load(state, p0 + c, 4);
-    const vec v1 = u16_sum_load(state, p1 + c, 4);
-    const vec v2 = u16_sum_load(state, p2 + c, 4);
-    const vec v3 = u16_sum_load(state, p3 + c, 4);
-    *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + 0, 4), u16_sum_load(state, p1 + 0, 4)), u16_sum_fold(u16_sum_load(state, p2 + 0, 4), u16_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + c, 4), u16_sum_load(state, p1 + c, 4)), u16_sum_fold(u16_sum_load(state, p2 + c, 4), u16_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + run.last, 4), u16_sum_load(state, p1 + run.last, 4)), u16_sum_fold(u16_sum_load(state, p2 + run.last, 4), u16_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + c, 4)), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -4437,10 +4443,9 @@ OUT_OF_LINE void u16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -4566,10 +4571,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4673,7 +4678,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, u16_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -4784,10 +4789,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -5174,6 +5179,7 @@ OUT_OF_LINE void u16_sum_slide3s1_middle(
       {
         const vec upper = u16_sum_fold(u16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = u16_sum_fold(u16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 4);
         u16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -5316,6 +5322,7 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       {
         const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
         const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 4);
         u16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -5356,6 +5363,7 @@ OUT_OF_LINE void u16_sum_slide3s2_middle(
       {
         const vec upper = u16_sum_fold(columns->upper[0], u16_sum_fold(upper0, upper1));
         const vec lower = u16_sum_fold(columns->lower[0], u16_sum_fold(lower0, lower1));
+         
         u16_sum_store(&state, output, out + c + to_lower, lower, 4);
         u16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -5672,6 +5680,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         }
         p += 8;
         const vec result = u16_sum_fold_pairs(low0, high0);
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5745,6 +5754,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5825,6 +5835,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
         const vec pairs0 = u16_sum_fold_pairs(low0, high0);
         const vec pairs1 = u16_sum_fold_pairs(low1, high1);
         const vec result = u16_sum_fold_pairs(pairs0, pairs1);
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -6018,6 +6029,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         }
         p += 8;
         const vec result = u16_sum_fold_pairs(low0, high0);
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -6140,6 +6152,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -6475,24 +6488,21 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = s16_sum_load(state, p0 + c, 4);
-    const vec v1 = s16_sum_load(state, p1 + c, 4);
-    const vec v2 = s16_sum_load(state, p2 + c, 4);
-    const vec v3 = s16_sum_load(state, p3 + c, 4);
-    *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + 0, 4), s16_sum_load(state, p1 + 0, 4)), s16_sum_fold(s16_sum_load(state, p2 + 0, 4), s16_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + c, 4), s16_sum_load(state, p1 + c, 4)), s16_sum_fold(s16_sum_load(state, p2 + c, 4), s16_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + run.last, 4), s16_sum_load(state, p1 + run.last, 4)), s16_sum_fold(s16_sum_load(state, p2 + run.last, 4), s16_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + c, 4)), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -6547,10 +6557,9 @@ OUT_OF_LINE void s16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -6676,10 +6685,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6783,7 +6792,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, s16_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -6894,10 +6903,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -7284,6 +7293,7 @@ OUT_OF_LINE void s16_sum_slide3s1_middle(
       {
         const vec upper = s16_sum_fold(s16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = s16_sum_fold(s16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 4);
         s16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -7426,6 +7436,7 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       {
         const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
         const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 4);
         s16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -7466,6 +7477,7 @@ OUT_OF_LINE void s16_sum_slide3s2_middle(
       {
         const vec upper = s16_sum_fold(columns->upper[0], s16_sum_fold(upper0, upper1));
         const vec lower = s16_sum_fold(columns->lower[0], s16_sum_fold(lower0, lower1));
+         
         s16_sum_store(&state, output, out + c + to_lower, lower, 4);
         s16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -7782,6 +7794,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         }
         p += 8;
         const vec result = s16_sum_fold_pairs(low0, high0);
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -7855,6 +7868,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -7935,6 +7949,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
         const vec pairs0 = s16_sum_fold_pairs(low0, high0);
         const vec pairs1 = s16_sum_fold_pairs(low1, high1);
         const vec result = s16_sum_fold_pairs(pairs0, pairs1);
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -8128,6 +8143,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         }
         p += 8;
         const vec result = s16_sum_fold_pairs(low0, high0);
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -8250,6 +8266,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -8402,24 +8419,21 @@ OUT_OF_LINE vec f16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_sum_fold_four(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f16_sum_load(state, p0 + c, 4);
-    const vec v1 = f16_sum_load(state, p1 + c, 4);
-    const vec v2 = f16_sum_load(state, p2 + c, 4);
-    const vec v3 = f16_sum_load(state, p3 + c, 4);
-    *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(v0, v1), f16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + 0, 4), f16_sum_load(state, p1 + 0, 4)), f16_sum_fold(f16_sum_load(state, p2 + 0, 4), f16_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + c, 4), f16_sum_load(state, p1 + c, 4)), f16_sum_fold(f16_sum_load(state, p2 + c, 4), f16_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f16_sum_fold(*acc, f16_sum_fold(f16_sum_fold(f16_sum_load(state, p0 + run.last, 4), f16_sum_load(state, p1 + run.last, 4)), f16_sum_fold(f16_sum_load(state, p2 + run.last, 4), f16_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_sum_fold(acc[j], f16_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -8481,10 +8495,9 @@ OUT_OF_LINE void f16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -8610,10 +8623,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_sum state = f16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8717,7 +8730,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f16_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -8828,10 +8841,10 @@ OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -9188,6 +9201,7 @@ OUT_OF_LINE void f16_sum_slide3s1_middle(
       {
         const vec upper = f16_sum_fold(f16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_sum_fold(f16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 4);
         f16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -9330,6 +9344,7 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       {
         const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
         const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 4);
         f16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -9370,6 +9385,7 @@ OUT_OF_LINE void f16_sum_slide3s2_middle(
       {
         const vec upper = f16_sum_fold(columns->upper[0], f16_sum_fold(upper0, upper1));
         const vec lower = f16_sum_fold(columns->lower[0], f16_sum_fold(lower0, lower1));
+         
         f16_sum_store(&state, output, out + c + to_lower, lower, 4);
         f16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -9686,6 +9702,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         }
         p += 8;
         const vec result = f16_sum_fold_pairs(low0, high0);
+        
         f16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -9759,6 +9776,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f16_sum_fold(f16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -9839,6 +9857,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
         const vec pairs0 = f16_sum_fold_pairs(low0, high0);
         const vec pairs1 = f16_sum_fold_pairs(low1, high1);
         const vec result = f16_sum_fold_pairs(pairs0, pairs1);
+        
         f16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -10064,6 +10083,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         }
         p += 8;
         const vec result = f16_sum_fold_pairs(low0, high0);
+        
         f16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -10186,6 +10206,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f16_sum_fold(f16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -10961,24 +10982,21 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = bf16_sum_load(state, p0 + c, 4);
-    const vec v1 = bf16_sum_load(state, p1 + c, 4);
-    const vec v2 = bf16_sum_load(state, p2 + c, 4);
-    const vec v3 = bf16_sum_load(state, p3 + c, 4);
-    *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + 0, 4), bf16_sum_load(state, p1 + 0, 4)), bf16_sum_fold(bf16_sum_load(state, p2 + 0, 4), bf16_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + c, 4), bf16_sum_load(state, p1 + c, 4)), bf16_sum_fold(bf16_sum_load(state, p2 + c, 4), bf16_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + run.last, 4), bf16_sum_load(state, p1 + run.last, 4)), bf16_sum_fold(bf16_sum_load(state, p2 + run.last, 4), bf16_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + c, 4)), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -11040,10 +11058,9 @@ OUT_OF_LINE void bf16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -11169,10 +11186,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -11276,7 +11293,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -11387,10 +11404,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11747,6 +11764,7 @@ OUT_OF_LINE void bf16_sum_slide3s1_middle(
       {
         const vec upper = bf16_sum_fold(bf16_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = bf16_sum_fold(bf16_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
         bf16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -11889,6 +11907,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       {
         const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
         const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
         bf16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -11929,6 +11948,7 @@ OUT_OF_LINE void bf16_sum_slide3s2_middle(
       {
         const vec upper = bf16_sum_fold(columns->upper[0], bf16_sum_fold(upper0, upper1));
         const vec lower = bf16_sum_fold(columns->lower[0], bf16_sum_fold(lower0, lower1));
+         
         bf16_sum_store(&state, output, out + c + to_lower, lower, 4);
         bf16_sum_store(&state, output, out + c, upper, 4);
       }
@@ -12245,6 +12265,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         }
         p += 8;
         const vec result = bf16_sum_fold_pairs(low0, high0);
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -12318,6 +12339,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -12398,6 +12420,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
         const vec pairs0 = bf16_sum_fold_pairs(low0, high0);
         const vec pairs1 = bf16_sum_fold_pairs(low1, high1);
         const vec result = bf16_sum_fold_pairs(pairs0, pairs1);
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -12623,6 +12646,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         }
         p += 8;
         const vec result = bf16_sum_fold_pairs(low0, high0);
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -12745,6 +12769,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -13520,24 +13545,21 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32_sum_load(state, p0 + c, 4);
-    const vec v1 = f32_sum_load(state, p1 + c, 4);
-    const vec v2 = f32_sum_load(state, p2 + c, 4);
-    const vec v3 = f32_sum_load(state, p3 + c, 4);
-    *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + 0, 4), f32_sum_load(state, p1 + 0, 4)), f32_sum_fold(f32_sum_load(state, p2 + 0, 4), f32_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + c, 4), f32_sum_load(state, p1 + c, 4)), f32_sum_fold(f32_sum_load(state, p2 + c, 4), f32_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + run.last, 4), f32_sum_load(state, p1 + run.last, 4)), f32_sum_fold(f32_sum_load(state, p2 + run.last, 4), f32_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -13588,10 +13610,9 @@ OUT_OF_LINE void f32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -13717,10 +13738,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -13824,7 +13845,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -13935,10 +13956,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -14295,6 +14316,7 @@ OUT_OF_LINE void f32_sum_slide3s1_middle(
       {
         const vec upper = f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 4);
         f32_sum_store(&state, output, out + c, upper, 4);
       }
@@ -14437,6 +14459,7 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       {
         const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
         const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 4);
         f32_sum_store(&state, output, out + c, upper, 4);
       }
@@ -14477,6 +14500,7 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       {
         const vec upper = f32_sum_fold(columns->upper[0], f32_sum_fold(upper0, upper1));
         const vec lower = f32_sum_fold(columns->lower[0], f32_sum_fold(lower0, lower1));
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 4);
         f32_sum_store(&state, output, out + c, upper, 4);
       }
@@ -14881,6 +14905,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__neon_u4(
         }
         p += 8;
         const vec result = f32_sum_fold_pairs(low0, high0);
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -14964,6 +14989,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15054,6 +15080,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__neon_u4(
         const vec pairs0 = f32_sum_fold_pairs(low0, high0);
         const vec pairs1 = f32_sum_fold_pairs(low1, high1);
         const vec result = f32_sum_fold_pairs(pairs0, pairs1);
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15247,6 +15274,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
         }
         p += 8;
         const vec result = f32_sum_fold_pairs(low0, high0);
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15369,6 +15397,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3x3s2__neon_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -15521,6 +15550,7 @@ OUT_OF_LINE void f32_sum_slide5s1_middle(
       {
         const vec upper = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->upper[0], columns->upper[1]), f32_sum_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f32_sum_fold(f32_sum_fold(f32_sum_fold(columns->lower[0], columns->lower[1]), f32_sum_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f32_sum_store(&state, output, out + c + to_lower, lower, 4);
         f32_sum_store(&state, output, out + c, upper, 4);
       }
@@ -16466,24 +16496,21 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f64_sum_load(state, p0 + c, 2);
-    const vec v1 = f64_sum_load(state, p1 + c, 2);
-    const vec v2 = f64_sum_load(state, p2 + c, 2);
-    const vec v3 = f64_sum_load(state, p3 + c, 2);
-    *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + 0, 2), f64_sum_load(state, p1 + 0, 2)), f64_sum_fold(f64_sum_load(state, p2 + 0, 2), f64_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + c, 2), f64_sum_load(state, p1 + c, 2)), f64_sum_fold(f64_sum_load(state, p2 + c, 2), f64_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + run.last, 2), f64_sum_load(state, p1 + run.last, 2)), f64_sum_fold(f64_sum_load(state, p2 + run.last, 2), f64_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + c, 2)), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -16522,10 +16549,9 @@ OUT_OF_LINE void f64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -16651,10 +16677,10 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -17046,6 +17072,7 @@ OUT_OF_LINE void f64_sum_slide3s1_middle(
       {
         const vec upper = f64_sum_fold(f64_sum_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f64_sum_fold(f64_sum_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f64_sum_store(&state, output, out + c + to_lower, lower, 2);
         f64_sum_store(&state, output, out + c, upper, 2);
       }
@@ -17188,6 +17215,7 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       {
         const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
         const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+         
         f64_sum_store(&state, output, out + c + to_lower, lower, 2);
         f64_sum_store(&state, output, out + c, upper, 2);
       }
@@ -17228,6 +17256,7 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       {
         const vec upper = f64_sum_fold(columns->upper[0], f64_sum_fold(upper0, upper1));
         const vec lower = f64_sum_fold(columns->lower[0], f64_sum_fold(lower0, lower1));
+         
         f64_sum_store(&state, output, out + c + to_lower, lower, 2);
         f64_sum_store(&state, output, out + c, upper, 2);
       }
@@ -17552,6 +17581,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
         }
         p += 4;
         const vec result = f64_sum_fold_pairs(low0, high0);
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -17635,6 +17665,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -17725,6 +17756,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__neon_u2(
         const vec pairs0 = f64_sum_fold_pairs(low0, high0);
         const vec pairs1 = f64_sum_fold_pairs(low1, high1);
         const vec result = f64_sum_fold_pairs(pairs0, pairs1);
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -17918,6 +17950,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2x2s2__neon_u2(
         }
         p += 4;
         const vec result = f64_sum_fold_pairs(low0, high0);
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -18040,6 +18073,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3x3s2__neon_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -18270,24 +18304,21 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0, const uint32_t* p1, const uint32_t* p2, const uint32_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = u32_sum_load(state, p0 + c, 2);
-    const vec v1 = u32_sum_load(state, p1 + c, 2);
-    const vec v2 = u32_sum_load(state, p2 + c, 2);
-    const vec v3 = u32_sum_load(state, p3 + c, 2);
-    *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + 0, 2), u32_sum_load(state, p1 + 0, 2)), u32_sum_fold(u32_sum_load(state, p2 + 0, 2), u32_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + c, 2), u32_sum_load(state, p1 + c, 2)), u32_sum_fold(u32_sum_load(state, p2 + c, 2), u32_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + run.last, 2), u32_sum_load(state, p1 + run.last, 2)), u32_sum_fold(u32_sum_load(state, p2 + run.last, 2), u32_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0) {
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + c, 2)), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -18324,10 +18355,9 @@ OUT_OF_LINE void u32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -18453,10 +18483,10 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const uint32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -18863,24 +18893,21 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = s32_sum_load(state, p0 + c, 2);
-    const vec v1 = s32_sum_load(state, p1 + c, 2);
-    const vec v2 = s32_sum_load(state, p2 + c, 2);
-    const vec v3 = s32_sum_load(state, p3 + c, 2);
-    *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + 0, 2), s32_sum_load(state, p1 + 0, 2)), s32_sum_fold(s32_sum_load(state, p2 + 0, 2), s32_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + c, 2), s32_sum_load(state, p1 + c, 2)), s32_sum_fold(s32_sum_load(state, p2 + c, 2), s32_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + run.last, 2), s32_sum_load(state, p1 + run.last, 2)), s32_sum_fold(s32_sum_load(state, p2 + run.last, 2), s32_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + c, 2)), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -18917,10 +18944,9 @@ OUT_OF_LINE void s32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -19046,10 +19072,10 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -19456,24 +19482,21 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = s64_sum_load(state, p0 + c, 2);
-    const vec v1 = s64_sum_load(state, p1 + c, 2);
-    const vec v2 = s64_sum_load(state, p2 + c, 2);
-    const vec v3 = s64_sum_load(state, p3 + c, 2);
-    *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + 0, 2), s64_sum_load(state, p1 + 0, 2)), s64_sum_fold(s64_sum_load(state, p2 + 0, 2), s64_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + c, 2), s64_sum_load(state, p1 + c, 2)), s64_sum_fold(s64_sum_load(state, p2 + c, 2), s64_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + run.last, 2), s64_sum_load(state, p1 + run.last, 2)), s64_sum_fold(s64_sum_load(state, p2 + run.last, 2), s64_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + c, 2)), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -19510,10 +19533,9 @@ OUT_OF_LINE void s64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -19639,10 +19661,10 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -20118,6 +20140,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__neon_u2(
         }
         p += 4;
         const vec result = s64_sum_fold_pairs(low0, high0);
+        
         s64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -20201,6 +20224,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__neon_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         s64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -20291,6 +20315,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__neon_u2(
         const vec pairs0 = s64_sum_fold_pairs(low0, high0);
         const vec pairs1 = s64_sum_fold_pairs(low1, high1);
         const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+        
         s64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -20370,24 +20395,21 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f32wide_sum_load(state, p0 + c, 2);
-    const vec v1 = f32wide_sum_load(state, p1 + c, 2);
-    const vec v2 = f32wide_sum_load(state, p2 + c, 2);
-    const vec v3 = f32wide_sum_load(state, p3 + c, 2);
-    *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + 0, 2), f32wide_sum_load(state, p1 + 0, 2)), f32wide_sum_fold(f32wide_sum_load(state, p2 + 0, 2), f32wide_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + c, 2), f32wide_sum_load(state, p1 + c, 2)), f32wide_sum_fold(f32wide_sum_load(state, p2 + c, 2), f32wide_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + run.last, 2), f32wide_sum_load(state, p1 + run.last, 2)), f32wide_sum_fold(f32wide_sum_load(state, p2 + run.last, 2), f32wide_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + c, 2)), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -20424,10 +20446,9 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -20599,24 +20620,21 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = s64half_sum_load(state, p0 + c, 2);
-    const vec v1 = s64half_sum_load(state, p1 + c, 2);
-    const vec v2 = s64half_sum_load(state, p2 + c, 2);
-    const vec v3 = s64half_sum_load(state, p3 + c, 2);
-    *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + 0, 2), s64half_sum_load(state, p1 + 0, 2)), s64half_sum_fold(s64half_sum_load(state, p2 + 0, 2), s64half_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + c, 2), s64half_sum_load(state, p1 + c, 2)), s64half_sum_fold(s64half_sum_load(state, p2 + c, 2), s64half_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + run.last, 2), s64half_sum_load(state, p1 + run.last, 2)), s64half_sum_fold(s64half_sum_load(state, p2 + run.last, 2), s64half_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + c, 2)), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -20653,10 +20671,9 @@ OUT_OF_LINE void s64half_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -20782,10 +20799,10 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -21200,24 +21217,21 @@ OUT_OF_LINE vec f16nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16nan_sum_fold_four(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f16nan_sum_load(state, p0 + c, 4);
-    const vec v1 = f16nan_sum_load(state, p1 + c, 4);
-    const vec v2 = f16nan_sum_load(state, p2 + c, 4);
-    const vec v3 = f16nan_sum_load(state, p3 + c, 4);
-    *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(v0, v1), f16nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + 0, 4), f16nan_sum_load(state, p1 + 0, 4)), f16nan_sum_fold(f16nan_sum_load(state, p2 + 0, 4), f16nan_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + c, 4), f16nan_sum_load(state, p1 + c, 4)), f16nan_sum_fold(f16nan_sum_load(state, p2 + c, 4), f16nan_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_fold(f16nan_sum_fold(f16nan_sum_load(state, p0 + run.last, 4), f16nan_sum_load(state, p1 + run.last, 4)), f16nan_sum_fold(f16nan_sum_load(state, p2 + run.last, 4), f16nan_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16nan_sum_fold(acc[j], f16nan_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -21261,10 +21275,9 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -21390,10 +21403,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -21497,7 +21510,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f16nan_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -21608,10 +21621,10 @@ OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -21914,24 +21927,21 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = bf16nan_sum_load(state, p0 + c, 4);
-    const vec v1 = bf16nan_sum_load(state, p1 + c, 4);
-    const vec v2 = bf16nan_sum_load(state, p2 + c, 4);
-    const vec v3 = bf16nan_sum_load(state, p3 + c, 4);
-    *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + 0, 4), bf16nan_sum_load(state, p1 + 0, 4)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + 0, 4), bf16nan_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + c, 4), bf16nan_sum_load(state, p1 + c, 4)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + c, 4), bf16nan_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + run.last, 4), bf16nan_sum_load(state, p1 + run.last, 4)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + run.last, 4), bf16nan_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + c, 4)), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -21975,10 +21985,9 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -22104,10 +22113,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -22211,7 +22220,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16nan_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -22322,10 +22331,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -22628,24 +22637,21 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32nan_sum_load(state, p0 + c, 4);
-    const vec v1 = f32nan_sum_load(state, p1 + c, 4);
-    const vec v2 = f32nan_sum_load(state, p2 + c, 4);
-    const vec v3 = f32nan_sum_load(state, p3 + c, 4);
-    *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + 0, 4), f32nan_sum_load(state, p1 + 0, 4)), f32nan_sum_fold(f32nan_sum_load(state, p2 + 0, 4), f32nan_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + c, 4), f32nan_sum_load(state, p1 + c, 4)), f32nan_sum_fold(f32nan_sum_load(state, p2 + c, 4), f32nan_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + run.last, 4), f32nan_sum_load(state, p1 + run.last, 4)), f32nan_sum_fold(f32nan_sum_load(state, p2 + run.last, 4), f32nan_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -22689,10 +22695,9 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -22818,10 +22823,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -22925,7 +22930,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__neon_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32nan_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -23036,10 +23041,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -23342,24 +23347,21 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f64nan_sum_load(state, p0 + c, 2);
-    const vec v1 = f64nan_sum_load(state, p1 + c, 2);
-    const vec v2 = f64nan_sum_load(state, p2 + c, 2);
-    const vec v3 = f64nan_sum_load(state, p3 + c, 2);
-    *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + 0, 2), f64nan_sum_load(state, p1 + 0, 2)), f64nan_sum_fold(f64nan_sum_load(state, p2 + 0, 2), f64nan_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + c, 2), f64nan_sum_load(state, p1 + c, 2)), f64nan_sum_fold(f64nan_sum_load(state, p2 + c, 2), f64nan_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + run.last, 2), f64nan_sum_load(state, p1 + run.last, 2)), f64nan_sum_fold(f64nan_sum_load(state, p2 + run.last, 2), f64nan_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + c, 2)), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -23396,10 +23398,9 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -23525,10 +23526,10 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];

@@ -46,24 +46,21 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f16_max_load(state, p0 + c, 8);
-    const vec v1 = f16_max_load(state, p1 + c, 8);
-    const vec v2 = f16_max_load(state, p2 + c, 8);
-    const vec v3 = f16_max_load(state, p3 + c, 8);
-    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + 0, 8), f16_max_load(state, p1 + 0, 8)), f16_max_fold(f16_max_load(state, p2 + 0, 8), f16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + c, 8), f16_max_load(state, p1 + c, 8)), f16_max_fold(f16_max_load(state, p2 + c, 8), f16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + run.last, 8), f16_max_load(state, p1 + run.last, 8)), f16_max_fold(f16_max_load(state, p2 + run.last, 8), f16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_max_fold(*acc, f16_max_load(state, p0 + c, 8)), acc++;
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -201,10 +198,10 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -312,7 +309,7 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -611,6 +608,7 @@ OUT_OF_LINE void f16_max_slide3s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
         const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }
@@ -746,6 +744,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }
@@ -786,6 +785,7 @@ OUT_OF_LINE void f16_max_slide3s2_middle(
       {
         const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
         const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }
@@ -1103,6 +1103,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__neonfp16_u8(
         }
         p += 16;
         const vec result = f16_max_fold_pairs(low0, high0);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1186,6 +1187,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__neonfp16_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1276,6 +1278,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__neonfp16_u8(
         const vec pairs0 = f16_max_fold_pairs(low0, high0);
         const vec pairs1 = f16_max_fold_pairs(low1, high1);
         const vec result = f16_max_fold_pairs(pairs0, pairs1);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1469,6 +1472,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__neonfp16_u8(
         }
         p += 16;
         const vec result = f16_max_fold_pairs(low0, high0);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1591,6 +1595,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__neonfp16_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1925,6 +1930,7 @@ OUT_OF_LINE void f16_max_slide5s1_middle(
       {
         const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
         const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+         
         f16_max_store(&state, output, out + c + to_lower, lower, 8);
         f16_max_store(&state, output, out + c, upper, 8);
       }

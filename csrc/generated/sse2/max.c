@@ -46,24 +46,21 @@ OUT_OF_LINE vec u8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_max_fold_four(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = u8_max_load(state, p0 + c, 16);
-    const vec v1 = u8_max_load(state, p1 + c, 16);
-    const vec v2 = u8_max_load(state, p2 + c, 16);
-    const vec v3 = u8_max_load(state, p3 + c, 16);
-    *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + 0, 16), u8_max_load(state, p1 + 0, 16)), u8_max_fold(u8_max_load(state, p2 + 0, 16), u8_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + c, 16), u8_max_load(state, p1 + c, 16)), u8_max_fold(u8_max_load(state, p2 + c, 16), u8_max_load(state, p3 + c, 16)))), acc++;
+  *acc = u8_max_fold(*acc, u8_max_fold(u8_max_fold(u8_max_load(state, p0 + run.last, 16), u8_max_load(state, p1 + run.last, 16)), u8_max_fold(u8_max_load(state, p2 + run.last, 16), u8_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_max_fold(acc[j], u8_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = u8_max_fold(*acc, u8_max_load(state, p0 + c, 16)), acc++;
+  *acc = u8_max_fold(*acc, u8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -201,10 +198,10 @@ OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_max state = u8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -312,7 +309,7 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__sse2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -611,6 +608,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
         }
         p += 32;
         const vec result = u8_max_fold_pairs(low0, high0);
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -684,6 +682,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = u8_max_fold(u8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -764,6 +763,7 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
         const vec pairs0 = u8_max_fold_pairs(low0, high0);
         const vec pairs1 = u8_max_fold_pairs(low1, high1);
         const vec result = u8_max_fold_pairs(pairs0, pairs1);
+        
         u8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -852,24 +852,21 @@ OUT_OF_LINE vec s8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_max_fold_four(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = s8_max_load(state, p0 + c, 16);
-    const vec v1 = s8_max_load(state, p1 + c, 16);
-    const vec v2 = s8_max_load(state, p2 + c, 16);
-    const vec v3 = s8_max_load(state, p3 + c, 16);
-    *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + 0, 16), s8_max_load(state, p1 + 0, 16)), s8_max_fold(s8_max_load(state, p2 + 0, 16), s8_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + c, 16), s8_max_load(state, p1 + c, 16)), s8_max_fold(s8_max_load(state, p2 + c, 16), s8_max_load(state, p3 + c, 16)))), acc++;
+  *acc = s8_max_fold(*acc, s8_max_fold(s8_max_fold(s8_max_load(state, p0 + run.last, 16), s8_max_load(state, p1 + run.last, 16)), s8_max_fold(s8_max_load(state, p2 + run.last, 16), s8_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_max_fold(acc[j], s8_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = s8_max_fold(*acc, s8_max_load(state, p0 + c, 16)), acc++;
+  *acc = s8_max_fold(*acc, s8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -1007,10 +1004,10 @@ OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_max state = s8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -1118,7 +1115,7 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__sse2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -1417,6 +1414,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
         }
         p += 32;
         const vec result = s8_max_fold_pairs(low0, high0);
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1490,6 +1488,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = s8_max_fold(s8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1570,6 +1569,7 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
         const vec pairs0 = s8_max_fold_pairs(low0, high0);
         const vec pairs1 = s8_max_fold_pairs(low1, high1);
         const vec result = s8_max_fold_pairs(pairs0, pairs1);
+        
         s8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -1658,24 +1658,21 @@ OUT_OF_LINE vec u16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_max_fold_four(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = u16_max_load(state, p0 + c, 8);
-    const vec v1 = u16_max_load(state, p1 + c, 8);
-    const vec v2 = u16_max_load(state, p2 + c, 8);
-    const vec v3 = u16_max_load(state, p3 + c, 8);
-    *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + 0, 8), u16_max_load(state, p1 + 0, 8)), u16_max_fold(u16_max_load(state, p2 + 0, 8), u16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + c, 8), u16_max_load(state, p1 + c, 8)), u16_max_fold(u16_max_load(state, p2 + c, 8), u16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = u16_max_fold(*acc, u16_max_fold(u16_max_fold(u16_max_load(state, p0 + run.last, 8), u16_max_load(state, p1 + run.last, 8)), u16_max_fold(u16_max_load(state, p2 + run.last, 8), u16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_max_fold(acc[j], u16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u16_max_fold(*acc, u16_max_load(state, p0 + c, 8)), acc++;
+  *acc = u16_max_fold(*acc, u16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -1813,10 +1810,10 @@ OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_max state = u16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -1924,7 +1921,7 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -2223,6 +2220,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = u16_max_fold_pairs(low0, high0);
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -2296,6 +2294,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u16_max_fold(u16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -2376,6 +2375,7 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = u16_max_fold_pairs(low0, high0);
         const vec pairs1 = u16_max_fold_pairs(low1, high1);
         const vec result = u16_max_fold_pairs(pairs0, pairs1);
+        
         u16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -2463,24 +2463,21 @@ OUT_OF_LINE vec s16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_max_fold_four(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s16_max_load(state, p0 + c, 8);
-    const vec v1 = s16_max_load(state, p1 + c, 8);
-    const vec v2 = s16_max_load(state, p2 + c, 8);
-    const vec v3 = s16_max_load(state, p3 + c, 8);
-    *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + 0, 8), s16_max_load(state, p1 + 0, 8)), s16_max_fold(s16_max_load(state, p2 + 0, 8), s16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + c, 8), s16_max_load(state, p1 + c, 8)), s16_max_fold(s16_max_load(state, p2 + c, 8), s16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = s16_max_fold(*acc, s16_max_fold(s16_max_fold(s16_max_load(state, p0 + run.last, 8), s16_max_load(state, p1 + run.last, 8)), s16_max_fold(s16_max_load(state, p2 + run.last, 8), s16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_max_fold(acc[j], s16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16_max_fold(*acc, s16_max_load(state, p0 + c, 8)), acc++;
+  *acc = s16_max_fold(*acc, s16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -2618,10 +2615,10 @@ OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_max state = s16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -2729,7 +2726,7 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -3028,6 +3025,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = s16_max_fold_pairs(low0, high0);
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3101,6 +3099,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s16_max_fold(s16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3181,6 +3180,7 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = s16_max_fold_pairs(low0, high0);
         const vec pairs1 = s16_max_fold_pairs(low1, high1);
         const vec result = s16_max_fold_pairs(pairs0, pairs1);
+        
         s16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3288,24 +3288,21 @@ OUT_OF_LINE vec f16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f16_max_fold_four(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = f16_max_load(state, p0 + c, 8);
-    const vec v1 = f16_max_load(state, p1 + c, 8);
-    const vec v2 = f16_max_load(state, p2 + c, 8);
-    const vec v3 = f16_max_load(state, p3 + c, 8);
-    *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + 0, 8), f16_max_load(state, p1 + 0, 8)), f16_max_fold(f16_max_load(state, p2 + 0, 8), f16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + c, 8), f16_max_load(state, p1 + c, 8)), f16_max_fold(f16_max_load(state, p2 + c, 8), f16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = f16_max_fold(*acc, f16_max_fold(f16_max_fold(f16_max_load(state, p0 + run.last, 8), f16_max_load(state, p1 + run.last, 8)), f16_max_fold(f16_max_load(state, p2 + run.last, 8), f16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_fold(acc[j], f16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = f16_max_fold(*acc, f16_max_load(state, p0 + c, 8)), acc++;
+  *acc = f16_max_fold(*acc, f16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -3443,10 +3440,10 @@ OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -3554,7 +3551,7 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -3853,6 +3850,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = f16_max_fold_pairs(low0, high0);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -3926,6 +3924,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = f16_max_fold(f16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4006,6 +4005,7 @@ void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = f16_max_fold_pairs(low0, high0);
         const vec pairs1 = f16_max_fold_pairs(low1, high1);
         const vec result = f16_max_fold_pairs(pairs0, pairs1);
+        
         f16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4113,24 +4113,21 @@ OUT_OF_LINE vec bf16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_max_fold_four(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = bf16_max_load(state, p0 + c, 8);
-    const vec v1 = bf16_max_load(state, p1 + c, 8);
-    const vec v2 = bf16_max_load(state, p2 + c, 8);
-    const vec v3 = bf16_max_load(state, p3 + c, 8);
-    *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + 0, 8), bf16_max_load(state, p1 + 0, 8)), bf16_max_fold(bf16_max_load(state, p2 + 0, 8), bf16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + c, 8), bf16_max_load(state, p1 + c, 8)), bf16_max_fold(bf16_max_load(state, p2 + c, 8), bf16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_fold(bf16_max_fold(bf16_max_load(state, p0 + run.last, 8), bf16_max_load(state, p1 + run.last, 8)), bf16_max_fold(bf16_max_load(state, p2 + run.last, 8), bf16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_fold(acc[j], bf16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + c, 8)), acc++;
+  *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -4268,10 +4265,10 @@ OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_max state = bf16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4379,7 +4376,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, bf16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -4678,6 +4675,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = bf16_max_fold_pairs(low0, high0);
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4751,6 +4749,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = bf16_max_fold(bf16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4831,6 +4830,7 @@ void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = bf16_max_fold_pairs(low0, high0);
         const vec pairs1 = bf16_max_fold_pairs(low1, high1);
         const vec result = bf16_max_fold_pairs(pairs0, pairs1);
+        
         bf16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -4918,24 +4918,21 @@ OUT_OF_LINE vec f32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_max_fold_four(const struct f32_max* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32_max_load(state, p0 + c, 4);
-    const vec v1 = f32_max_load(state, p1 + c, 4);
-    const vec v2 = f32_max_load(state, p2 + c, 4);
-    const vec v3 = f32_max_load(state, p3 + c, 4);
-    *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + 0, 4), f32_max_load(state, p1 + 0, 4)), f32_max_fold(f32_max_load(state, p2 + 0, 4), f32_max_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + c, 4), f32_max_load(state, p1 + c, 4)), f32_max_fold(f32_max_load(state, p2 + c, 4), f32_max_load(state, p3 + c, 4)))), acc++;
+  *acc = f32_max_fold(*acc, f32_max_fold(f32_max_fold(f32_max_load(state, p0 + run.last, 4), f32_max_load(state, p1 + run.last, 4)), f32_max_fold(f32_max_load(state, p2 + run.last, 4), f32_max_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_max_fold(acc[j], f32_max_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_max_fold(*acc, f32_max_load(state, p0 + c, 4)), acc++;
+  *acc = f32_max_fold(*acc, f32_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -5073,10 +5070,10 @@ OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_max state = f32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -5180,7 +5177,7 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 4), identity);
@@ -5479,6 +5476,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = f32_max_fold_pairs(low0, high0);
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5552,6 +5550,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_max_fold(f32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5632,6 +5631,7 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = f32_max_fold_pairs(low0, high0);
         const vec pairs1 = f32_max_fold_pairs(low1, high1);
         const vec result = f32_max_fold_pairs(pairs0, pairs1);
+        
         f32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5719,24 +5719,21 @@ OUT_OF_LINE vec f64_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_max_fold_four(const struct f64_max* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f64_max_load(state, p0 + c, 2);
-    const vec v1 = f64_max_load(state, p1 + c, 2);
-    const vec v2 = f64_max_load(state, p2 + c, 2);
-    const vec v3 = f64_max_load(state, p3 + c, 2);
-    *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + 0, 2), f64_max_load(state, p1 + 0, 2)), f64_max_fold(f64_max_load(state, p2 + 0, 2), f64_max_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + c, 2), f64_max_load(state, p1 + c, 2)), f64_max_fold(f64_max_load(state, p2 + c, 2), f64_max_load(state, p3 + c, 2)))), acc++;
+  *acc = f64_max_fold(*acc, f64_max_fold(f64_max_fold(f64_max_load(state, p0 + run.last, 2), f64_max_load(state, p1 + run.last, 2)), f64_max_fold(f64_max_load(state, p2 + run.last, 2), f64_max_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_max_fold(acc[j], f64_max_load(state, p + start_of(run, j * 2), 2));
+INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_max_fold(*acc, f64_max_load(state, p0 + c, 2)), acc++;
+  *acc = f64_max_fold(*acc, f64_max_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -5874,10 +5871,10 @@ OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_max state = f64_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -6236,6 +6233,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_2s2__sse2_u2(
         }
         p += 4;
         const vec result = f64_max_fold_pairs(low0, high0);
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -6309,6 +6307,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_3s2__sse2_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_max_fold(f64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -6389,6 +6388,7 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__sse2_u2(
         const vec pairs0 = f64_max_fold_pairs(low0, high0);
         const vec pairs1 = f64_max_fold_pairs(low1, high1);
         const vec result = f64_max_fold_pairs(pairs0, pairs1);
+        
         f64_max_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -6477,24 +6477,21 @@ OUT_OF_LINE vec f32_hastymax_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_hastymax_fold_four(const struct f32_hastymax* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32_hastymax_load(state, p0 + c, 4);
-    const vec v1 = f32_hastymax_load(state, p1 + c, 4);
-    const vec v2 = f32_hastymax_load(state, p2 + c, 4);
-    const vec v3 = f32_hastymax_load(state, p3 + c, 4);
-    *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + 0, 4), f32_hastymax_load(state, p1 + 0, 4)), f32_hastymax_fold(f32_hastymax_load(state, p2 + 0, 4), f32_hastymax_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + c, 4), f32_hastymax_load(state, p1 + c, 4)), f32_hastymax_fold(f32_hastymax_load(state, p2 + c, 4), f32_hastymax_load(state, p3 + c, 4)))), acc++;
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_fold(f32_hastymax_fold(f32_hastymax_load(state, p0 + run.last, 4), f32_hastymax_load(state, p1 + run.last, 4)), f32_hastymax_fold(f32_hastymax_load(state, p2 + run.last, 4), f32_hastymax_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymax_fold(acc[j], f32_hastymax_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32_hastymax_fold_one(const struct f32_hastymax* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + c, 4)), acc++;
+  *acc = f32_hastymax_fold(*acc, f32_hastymax_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_hastymax_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -6632,10 +6629,10 @@ OUT_OF_LINE ptrdiff_t f32_hastymax_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_hastymax_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_hastymax_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -6739,7 +6736,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_hastymax_load(&state, row + 0 * step + whole, 4), identity);
@@ -7038,6 +7035,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = f32_hastymax_fold_pairs(low0, high0);
+        
         f32_hastymax_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -7111,6 +7109,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_hastymax_fold(f32_hastymax_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_hastymax_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -7191,6 +7190,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = f32_hastymax_fold_pairs(low0, high0);
         const vec pairs1 = f32_hastymax_fold_pairs(low1, high1);
         const vec result = f32_hastymax_fold_pairs(pairs0, pairs1);
+        
         f32_hastymax_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -7280,24 +7280,21 @@ OUT_OF_LINE vec x8_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x8_max_fold_four(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 16 - run.shift;; c = least(next, run.last), next += 16, acc++) {
-    const vec v0 = x8_max_load(state, p0 + c, 16);
-    const vec v1 = x8_max_load(state, p1 + c, 16);
-    const vec v2 = x8_max_load(state, p2 + c, 16);
-    const vec v3 = x8_max_load(state, p3 + c, 16);
-    *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + 0, 16), x8_max_load(state, p1 + 0, 16)), x8_max_fold(x8_max_load(state, p2 + 0, 16), x8_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + c, 16), x8_max_load(state, p1 + c, 16)), x8_max_fold(x8_max_load(state, p2 + c, 16), x8_max_load(state, p3 + c, 16)))), acc++;
+  *acc = x8_max_fold(*acc, x8_max_fold(x8_max_fold(x8_max_load(state, p0 + run.last, 16), x8_max_load(state, p1 + run.last, 16)), x8_max_fold(x8_max_load(state, p2 + run.last, 16), x8_max_load(state, p3 + run.last, 16)))), acc++;
 }
 
-INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x8_max_fold(acc[j], x8_max_load(state, p + start_of(run, j * 16), 16));
+INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x8_max_fold(*acc, x8_max_load(state, p0 + c, 16)), acc++;
+  *acc = x8_max_fold(*acc, x8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 16, 16) - 16;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+  const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
 
@@ -7435,10 +7432,10 @@ OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x8_max state = x8_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x8_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x8_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -7546,7 +7543,7 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__sse2_u16(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
     const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
       for (int i = 0; i < 4; i++, row += 4 * step) {
         vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 16), identity);
@@ -7845,6 +7842,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_2s2__sse2_u16(
         }
         p += 32;
         const vec result = x8_max_fold_pairs(low0, high0);
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -7918,6 +7916,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_3s2__sse2_u16(
         const vec odd = v_in_order_8(v_odd_8(low0, high0));
         const vec result = x8_max_fold(x8_max_fold_pairs(low0, high0), v_shift_in_8(before, odd));
         before = odd;
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -7998,6 +7997,7 @@ void simdpool_x8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
         const vec pairs0 = x8_max_fold_pairs(low0, high0);
         const vec pairs1 = x8_max_fold_pairs(low1, high1);
         const vec result = x8_max_fold_pairs(pairs0, pairs1);
+        
         x8_max_store(&state, output, out + x, result, 16);
       }
       vec low0, high0;
@@ -8087,24 +8087,21 @@ OUT_OF_LINE vec x16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void x16_max_fold_four(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = x16_max_load(state, p0 + c, 8);
-    const vec v1 = x16_max_load(state, p1 + c, 8);
-    const vec v2 = x16_max_load(state, p2 + c, 8);
-    const vec v3 = x16_max_load(state, p3 + c, 8);
-    *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + 0, 8), x16_max_load(state, p1 + 0, 8)), x16_max_fold(x16_max_load(state, p2 + 0, 8), x16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + c, 8), x16_max_load(state, p1 + c, 8)), x16_max_fold(x16_max_load(state, p2 + c, 8), x16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = x16_max_fold(*acc, x16_max_fold(x16_max_fold(x16_max_load(state, p0 + run.last, 8), x16_max_load(state, p1 + run.last, 8)), x16_max_fold(x16_max_load(state, p2 + run.last, 8), x16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = x16_max_fold(acc[j], x16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = x16_max_fold(*acc, x16_max_load(state, p0 + c, 8)), acc++;
+  *acc = x16_max_fold(*acc, x16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -8242,10 +8239,10 @@ OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct x16_max state = x16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = x16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -8353,7 +8350,7 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -8652,6 +8649,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = x16_max_fold_pairs(low0, high0);
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -8725,6 +8723,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = x16_max_fold(x16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -8805,6 +8804,7 @@ void simdpool_x16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = x16_max_fold_pairs(low0, high0);
         const vec pairs1 = x16_max_fold_pairs(low1, high1);
         const vec result = x16_max_fold_pairs(pairs0, pairs1);
+        
         x16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -8917,24 +8917,21 @@ OUT_OF_LINE vec k16_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k16_max_fold_four(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = k16_max_load(state, p0 + c, 8);
-    const vec v1 = k16_max_load(state, p1 + c, 8);
-    const vec v2 = k16_max_load(state, p2 + c, 8);
-    const vec v3 = k16_max_load(state, p3 + c, 8);
-    *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + 0, 8), k16_max_load(state, p1 + 0, 8)), k16_max_fold(k16_max_load(state, p2 + 0, 8), k16_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + c, 8), k16_max_load(state, p1 + c, 8)), k16_max_fold(k16_max_load(state, p2 + c, 8), k16_max_load(state, p3 + c, 8)))), acc++;
+  *acc = k16_max_fold(*acc, k16_max_fold(k16_max_fold(k16_max_load(state, p0 + run.last, 8), k16_max_load(state, p1 + run.last, 8)), k16_max_fold(k16_max_load(state, p2 + run.last, 8), k16_max_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k16_max_fold(acc[j], k16_max_load(state, p + start_of(run, j * 8), 8));
+INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = k16_max_fold(*acc, k16_max_load(state, p0 + c, 8)), acc++;
+  *acc = k16_max_fold(*acc, k16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -9072,10 +9069,10 @@ OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k16_max state = k16_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k16_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k16_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -9183,7 +9180,7 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 8), identity);
@@ -9482,6 +9479,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = k16_max_fold_pairs(low0, high0);
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9555,6 +9553,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = k16_max_fold(k16_max_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9635,6 +9634,7 @@ void simdpool_k16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = k16_max_fold_pairs(low0, high0);
         const vec pairs1 = k16_max_fold_pairs(low1, high1);
         const vec result = k16_max_fold_pairs(pairs0, pairs1);
+        
         k16_max_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -9747,24 +9747,21 @@ OUT_OF_LINE vec k32_max_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void k32_max_fold_four(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = k32_max_load(state, p0 + c, 4);
-    const vec v1 = k32_max_load(state, p1 + c, 4);
-    const vec v2 = k32_max_load(state, p2 + c, 4);
-    const vec v3 = k32_max_load(state, p3 + c, 4);
-    *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + 0, 4), k32_max_load(state, p1 + 0, 4)), k32_max_fold(k32_max_load(state, p2 + 0, 4), k32_max_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + c, 4), k32_max_load(state, p1 + c, 4)), k32_max_fold(k32_max_load(state, p2 + c, 4), k32_max_load(state, p3 + c, 4)))), acc++;
+  *acc = k32_max_fold(*acc, k32_max_fold(k32_max_fold(k32_max_load(state, p0 + run.last, 4), k32_max_load(state, p1 + run.last, 4)), k32_max_fold(k32_max_load(state, p2 + run.last, 4), k32_max_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = k32_max_fold(acc[j], k32_max_load(state, p + start_of(run, j * 4), 4));
+INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = k32_max_fold(*acc, k32_max_load(state, p0 + c, 4)), acc++;
+  *acc = k32_max_fold(*acc, k32_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -9902,10 +9899,10 @@ OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct k32_max state = k32_max_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k32_max_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = k32_max_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -10009,7 +10006,7 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + a.windows->first;
+    const int32_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 4), identity);
@@ -10308,6 +10305,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = k32_max_fold_pairs(low0, high0);
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -10381,6 +10379,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = k32_max_fold(k32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -10461,6 +10460,7 @@ void simdpool_k32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = k32_max_fold_pairs(low0, high0);
         const vec pairs1 = k32_max_fold_pairs(low1, high1);
         const vec result = k32_max_fold_pairs(pairs0, pairs1);
+        
         k32_max_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;

@@ -46,24 +46,21 @@ OUT_OF_LINE vec f32_min_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_min_fold_four(const struct f32_min* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32_min_load(state, p0 + c, 4);
-    const vec v1 = f32_min_load(state, p1 + c, 4);
-    const vec v2 = f32_min_load(state, p2 + c, 4);
-    const vec v3 = f32_min_load(state, p3 + c, 4);
-    *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + 0, 4), f32_min_load(state, p1 + 0, 4)), f32_min_fold(f32_min_load(state, p2 + 0, 4), f32_min_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + c, 4), f32_min_load(state, p1 + c, 4)), f32_min_fold(f32_min_load(state, p2 + c, 4), f32_min_load(state, p3 + c, 4)))), acc++;
+  *acc = f32_min_fold(*acc, f32_min_fold(f32_min_fold(f32_min_load(state, p0 + run.last, 4), f32_min_load(state, p1 + run.last, 4)), f32_min_fold(f32_min_load(state, p2 + run.last, 4), f32_min_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_min_fold(acc[j], f32_min_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_min_fold(*acc, f32_min_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_min_fold(*acc, f32_min_load(state, p0 + c, 4)), acc++;
+  *acc = f32_min_fold(*acc, f32_min_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -201,10 +198,10 @@ OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_min state = f32_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_min_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_min_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -308,7 +305,7 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_min_load(&state, row + 0 * step + whole, 4), identity);
@@ -607,6 +604,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = f32_min_fold_pairs(low0, high0);
+        
         f32_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -680,6 +678,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_min_fold(f32_min_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -760,6 +759,7 @@ void simdpool_f32_minpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = f32_min_fold_pairs(low0, high0);
         const vec pairs1 = f32_min_fold_pairs(low1, high1);
         const vec result = f32_min_fold_pairs(pairs0, pairs1);
+        
         f32_min_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -847,24 +847,21 @@ OUT_OF_LINE vec f64_min_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_min_fold_four(const struct f64_min* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f64_min_load(state, p0 + c, 2);
-    const vec v1 = f64_min_load(state, p1 + c, 2);
-    const vec v2 = f64_min_load(state, p2 + c, 2);
-    const vec v3 = f64_min_load(state, p3 + c, 2);
-    *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(v0, v1), f64_min_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + 0, 2), f64_min_load(state, p1 + 0, 2)), f64_min_fold(f64_min_load(state, p2 + 0, 2), f64_min_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + c, 2), f64_min_load(state, p1 + c, 2)), f64_min_fold(f64_min_load(state, p2 + c, 2), f64_min_load(state, p3 + c, 2)))), acc++;
+  *acc = f64_min_fold(*acc, f64_min_fold(f64_min_fold(f64_min_load(state, p0 + run.last, 2), f64_min_load(state, p1 + run.last, 2)), f64_min_fold(f64_min_load(state, p2 + run.last, 2), f64_min_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_min_fold(acc[j], f64_min_load(state, p + start_of(run, j * 2), 2));
+INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_min_fold(*acc, f64_min_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_min_fold(*acc, f64_min_load(state, p0 + c, 2)), acc++;
+  *acc = f64_min_fold(*acc, f64_min_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -1002,10 +999,10 @@ OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_min state = f64_min_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_min_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_min_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -1364,6 +1361,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_2s2__sse2_u2(
         }
         p += 4;
         const vec result = f64_min_fold_pairs(low0, high0);
+        
         f64_min_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -1437,6 +1435,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_3s2__sse2_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_min_fold(f64_min_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_min_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -1517,6 +1516,7 @@ void simdpool_f64_minpool_minmax_ukernel_unzip_4s4__sse2_u2(
         const vec pairs0 = f64_min_fold_pairs(low0, high0);
         const vec pairs1 = f64_min_fold_pairs(low1, high1);
         const vec result = f64_min_fold_pairs(pairs0, pairs1);
+        
         f64_min_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -1605,24 +1605,21 @@ OUT_OF_LINE vec f32_hastymin_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_hastymin_fold_four(const struct f32_hastymin* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32_hastymin_load(state, p0 + c, 4);
-    const vec v1 = f32_hastymin_load(state, p1 + c, 4);
-    const vec v2 = f32_hastymin_load(state, p2 + c, 4);
-    const vec v3 = f32_hastymin_load(state, p3 + c, 4);
-    *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(v0, v1), f32_hastymin_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + 0, 4), f32_hastymin_load(state, p1 + 0, 4)), f32_hastymin_fold(f32_hastymin_load(state, p2 + 0, 4), f32_hastymin_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + c, 4), f32_hastymin_load(state, p1 + c, 4)), f32_hastymin_fold(f32_hastymin_load(state, p2 + c, 4), f32_hastymin_load(state, p3 + c, 4)))), acc++;
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_fold(f32_hastymin_fold(f32_hastymin_load(state, p0 + run.last, 4), f32_hastymin_load(state, p1 + run.last, 4)), f32_hastymin_fold(f32_hastymin_load(state, p2 + run.last, 4), f32_hastymin_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_hastymin_fold(acc[j], f32_hastymin_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + c, 4)), acc++;
+  *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -1760,10 +1757,10 @@ OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_hastymin_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_hastymin_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -1867,7 +1864,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_hastymin_load(&state, row + 0 * step + whole, 4), identity);
@@ -2166,6 +2163,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = f32_hastymin_fold_pairs(low0, high0);
+        
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -2239,6 +2237,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_hastymin_fold(f32_hastymin_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -2319,6 +2318,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = f32_hastymin_fold_pairs(low0, high0);
         const vec pairs1 = f32_hastymin_fold_pairs(low1, high1);
         const vec result = f32_hastymin_fold_pairs(pairs0, pairs1);
+        
         f32_hastymin_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;

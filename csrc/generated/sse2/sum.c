@@ -57,24 +57,21 @@ OUT_OF_LINE vec u8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u8_sum_fold_four(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0, const uint8_t* p1, const uint8_t* p2, const uint8_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = u8_sum_load(state, p0 + c, 8);
-    const vec v1 = u8_sum_load(state, p1 + c, 8);
-    const vec v2 = u8_sum_load(state, p2 + c, 8);
-    const vec v3 = u8_sum_load(state, p3 + c, 8);
-    *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + 0, 8), u8_sum_load(state, p1 + 0, 8)), u8_sum_fold(u8_sum_load(state, p2 + 0, 8), u8_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + c, 8), u8_sum_load(state, p1 + c, 8)), u8_sum_fold(u8_sum_load(state, p2 + c, 8), u8_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_fold(u8_sum_fold(u8_sum_load(state, p0 + run.last, 8), u8_sum_load(state, p1 + run.last, 8)), u8_sum_fold(u8_sum_load(state, p2 + run.last, 8), u8_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u8_sum_fold(acc[j], u8_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc, const uint8_t* p0) {
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + c, 8)), acc++;
+  *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -138,10 +135,9 @@ OUT_OF_LINE void u8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -267,10 +263,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -378,7 +374,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint8_t* row = input + a.windows->first;
+    const uint8_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, u8_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -489,10 +485,10 @@ OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -880,6 +876,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = u8_sum_fold_pairs(low0, high0);
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -953,6 +950,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = u8_sum_fold(u8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1033,6 +1031,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = u8_sum_fold_pairs(low0, high0);
         const vec pairs1 = u8_sum_fold_pairs(low1, high1);
         const vec result = u8_sum_fold_pairs(pairs0, pairs1);
+        
         u8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -1131,24 +1130,21 @@ OUT_OF_LINE vec s8_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s8_sum_fold_four(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0, const int8_t* p1, const int8_t* p2, const int8_t* p3) {
-  for (ptrdiff_t c = 0, next = 8 - run.shift;; c = least(next, run.last), next += 8, acc++) {
-    const vec v0 = s8_sum_load(state, p0 + c, 8);
-    const vec v1 = s8_sum_load(state, p1 + c, 8);
-    const vec v2 = s8_sum_load(state, p2 + c, 8);
-    const vec v3 = s8_sum_load(state, p3 + c, 8);
-    *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + 0, 8), s8_sum_load(state, p1 + 0, 8)), s8_sum_fold(s8_sum_load(state, p2 + 0, 8), s8_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + c, 8), s8_sum_load(state, p1 + c, 8)), s8_sum_fold(s8_sum_load(state, p2 + c, 8), s8_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_fold(s8_sum_fold(s8_sum_load(state, p0 + run.last, 8), s8_sum_load(state, p1 + run.last, 8)), s8_sum_fold(s8_sum_load(state, p2 + run.last, 8), s8_sum_load(state, p3 + run.last, 8)))), acc++;
 }
 
-INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s8_sum_fold(acc[j], s8_sum_load(state, p + start_of(run, j * 8), 8));
+INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc, const int8_t* p0) {
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + c, 8)), acc++;
+  *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 8, 8) - 8;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 1 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
 
@@ -1213,10 +1209,9 @@ OUT_OF_LINE void s8_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -1342,10 +1337,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -1453,7 +1448,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
     const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int8_t* row = input + a.windows->first;
+    const int8_t* row = input + y * step + a.windows->first;
     for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
       for (int i = 0; i < 2; i++, row += 4 * step) {
         vec acc0 = v_select_16(tail, s8_sum_load(&state, row + 0 * step + whole, 8), identity);
@@ -1564,10 +1559,10 @@ OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int8_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -1955,6 +1950,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2s2__sse2_u8(
         }
         p += 16;
         const vec result = s8_sum_fold_pairs(low0, high0);
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -2028,6 +2024,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_3s2__sse2_u8(
         const vec odd = v_in_order_16(v_odd_16(low0, high0));
         const vec result = s8_sum_fold(s8_sum_fold_pairs(low0, high0), v_shift_in_16(before, odd));
         before = odd;
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -2108,6 +2105,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
         const vec pairs0 = s8_sum_fold_pairs(low0, high0);
         const vec pairs1 = s8_sum_fold_pairs(low1, high1);
         const vec result = s8_sum_fold_pairs(pairs0, pairs1);
+        
         s8_sum_store(&state, output, out + x, result, 8);
       }
       vec low0, high0;
@@ -2194,24 +2192,21 @@ OUT_OF_LINE vec u16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u16_sum_fold_four(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = u16_sum_load(state, p0 + c, 4);
-    const vec v1 = u16_sum_load(state, p1 + c, 4);
-    const vec v2 = u16_sum_load(state, p2 + c, 4);
-    const vec v3 = u16_sum_load(state, p3 + c, 4);
-    *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + 0, 4), u16_sum_load(state, p1 + 0, 4)), u16_sum_fold(u16_sum_load(state, p2 + 0, 4), u16_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + c, 4), u16_sum_load(state, p1 + c, 4)), u16_sum_fold(u16_sum_load(state, p2 + c, 4), u16_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_fold(u16_sum_fold(u16_sum_load(state, p0 + run.last, 4), u16_sum_load(state, p1 + run.last, 4)), u16_sum_fold(u16_sum_load(state, p2 + run.last, 4), u16_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u16_sum_fold(acc[j], u16_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + c, 4)), acc++;
+  *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -2266,10 +2261,9 @@ OUT_OF_LINE void u16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -2395,10 +2389,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -2502,7 +2496,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, u16_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -2613,10 +2607,10 @@ OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -3002,6 +2996,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = u16_sum_fold_pairs(low0, high0);
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3075,6 +3070,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = u16_sum_fold(u16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3155,6 +3151,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = u16_sum_fold_pairs(low0, high0);
         const vec pairs1 = u16_sum_fold_pairs(low1, high1);
         const vec result = u16_sum_fold_pairs(pairs0, pairs1);
+        
         u16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -3241,24 +3238,21 @@ OUT_OF_LINE vec s16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s16_sum_fold_four(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = s16_sum_load(state, p0 + c, 4);
-    const vec v1 = s16_sum_load(state, p1 + c, 4);
-    const vec v2 = s16_sum_load(state, p2 + c, 4);
-    const vec v3 = s16_sum_load(state, p3 + c, 4);
-    *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + 0, 4), s16_sum_load(state, p1 + 0, 4)), s16_sum_fold(s16_sum_load(state, p2 + 0, 4), s16_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + c, 4), s16_sum_load(state, p1 + c, 4)), s16_sum_fold(s16_sum_load(state, p2 + c, 4), s16_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_fold(s16_sum_fold(s16_sum_load(state, p0 + run.last, 4), s16_sum_load(state, p1 + run.last, 4)), s16_sum_fold(s16_sum_load(state, p2 + run.last, 4), s16_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16_sum_fold(acc[j], s16_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + c, 4)), acc++;
+  *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -3313,10 +3307,9 @@ OUT_OF_LINE void s16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -3442,10 +3435,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -3549,7 +3542,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int16_t* row = input + a.windows->first;
+    const int16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, s16_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -3660,10 +3653,10 @@ OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const int16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -4049,6 +4042,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = s16_sum_fold_pairs(low0, high0);
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -4122,6 +4116,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = s16_sum_fold(s16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -4202,6 +4197,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = s16_sum_fold_pairs(low0, high0);
         const vec pairs1 = s16_sum_fold_pairs(low1, high1);
         const vec result = s16_sum_fold_pairs(pairs0, pairs1);
+        
         s16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -4288,24 +4284,21 @@ OUT_OF_LINE vec bf16_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16_sum_fold_four(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = bf16_sum_load(state, p0 + c, 4);
-    const vec v1 = bf16_sum_load(state, p1 + c, 4);
-    const vec v2 = bf16_sum_load(state, p2 + c, 4);
-    const vec v3 = bf16_sum_load(state, p3 + c, 4);
-    *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(v0, v1), bf16_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + 0, 4), bf16_sum_load(state, p1 + 0, 4)), bf16_sum_fold(bf16_sum_load(state, p2 + 0, 4), bf16_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + c, 4), bf16_sum_load(state, p1 + c, 4)), bf16_sum_fold(bf16_sum_load(state, p2 + c, 4), bf16_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_fold(bf16_sum_fold(bf16_sum_load(state, p0 + run.last, 4), bf16_sum_load(state, p1 + run.last, 4)), bf16_sum_fold(bf16_sum_load(state, p2 + run.last, 4), bf16_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_sum_fold(acc[j], bf16_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + c, 4)), acc++;
+  *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -4367,10 +4360,9 @@ OUT_OF_LINE void bf16_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -4496,10 +4488,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4603,7 +4595,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -4714,10 +4706,10 @@ OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -5073,6 +5065,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = bf16_sum_fold_pairs(low0, high0);
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5146,6 +5139,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = bf16_sum_fold(bf16_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5226,6 +5220,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = bf16_sum_fold_pairs(low0, high0);
         const vec pairs1 = bf16_sum_fold_pairs(low1, high1);
         const vec result = bf16_sum_fold_pairs(pairs0, pairs1);
+        
         bf16_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -5330,24 +5325,21 @@ OUT_OF_LINE vec f32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32_sum_fold_four(const struct f32_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32_sum_load(state, p0 + c, 4);
-    const vec v1 = f32_sum_load(state, p1 + c, 4);
-    const vec v2 = f32_sum_load(state, p2 + c, 4);
-    const vec v3 = f32_sum_load(state, p3 + c, 4);
-    *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + 0, 4), f32_sum_load(state, p1 + 0, 4)), f32_sum_fold(f32_sum_load(state, p2 + 0, 4), f32_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + c, 4), f32_sum_load(state, p1 + c, 4)), f32_sum_fold(f32_sum_load(state, p2 + c, 4), f32_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_fold(f32_sum_fold(f32_sum_load(state, p0 + run.last, 4), f32_sum_load(state, p1 + run.last, 4)), f32_sum_fold(f32_sum_load(state, p2 + run.last, 4), f32_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32_sum_fold(acc[j], f32_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -5398,10 +5390,9 @@ OUT_OF_LINE void f32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -5527,10 +5518,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -5634,7 +5625,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -5745,10 +5736,10 @@ OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -6104,6 +6095,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2s2__sse2_u4(
         }
         p += 8;
         const vec result = f32_sum_fold_pairs(low0, high0);
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -6177,6 +6169,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_3s2__sse2_u4(
         const vec odd = v_in_order_32(v_odd_32(low0, high0));
         const vec result = f32_sum_fold(f32_sum_fold_pairs(low0, high0), v_shift_in_32(before, odd));
         before = odd;
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -6257,6 +6250,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
         const vec pairs0 = f32_sum_fold_pairs(low0, high0);
         const vec pairs1 = f32_sum_fold_pairs(low1, high1);
         const vec result = f32_sum_fold_pairs(pairs0, pairs1);
+        
         f32_sum_store(&state, output, out + x, result, 4);
       }
       vec low0, high0;
@@ -6361,24 +6355,21 @@ OUT_OF_LINE vec f64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64_sum_fold_four(const struct f64_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f64_sum_load(state, p0 + c, 2);
-    const vec v1 = f64_sum_load(state, p1 + c, 2);
-    const vec v2 = f64_sum_load(state, p2 + c, 2);
-    const vec v3 = f64_sum_load(state, p3 + c, 2);
-    *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(v0, v1), f64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + 0, 2), f64_sum_load(state, p1 + 0, 2)), f64_sum_fold(f64_sum_load(state, p2 + 0, 2), f64_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + c, 2), f64_sum_load(state, p1 + c, 2)), f64_sum_fold(f64_sum_load(state, p2 + c, 2), f64_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_fold(f64_sum_fold(f64_sum_load(state, p0 + run.last, 2), f64_sum_load(state, p1 + run.last, 2)), f64_sum_fold(f64_sum_load(state, p2 + run.last, 2), f64_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64_sum_fold(acc[j], f64_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + c, 2)), acc++;
+  *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -6417,10 +6408,9 @@ OUT_OF_LINE void f64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -6546,10 +6536,10 @@ OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -6940,6 +6930,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
         }
         p += 4;
         const vec result = f64_sum_fold_pairs(low0, high0);
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -7013,6 +7004,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = f64_sum_fold(f64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -7093,6 +7085,7 @@ void simdpool_f64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
         const vec pairs0 = f64_sum_fold_pairs(low0, high0);
         const vec pairs1 = f64_sum_fold_pairs(low1, high1);
         const vec result = f64_sum_fold_pairs(pairs0, pairs1);
+        
         f64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -7190,24 +7183,21 @@ OUT_OF_LINE vec u32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void u32_sum_fold_four(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0, const uint32_t* p1, const uint32_t* p2, const uint32_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = u32_sum_load(state, p0 + c, 2);
-    const vec v1 = u32_sum_load(state, p1 + c, 2);
-    const vec v2 = u32_sum_load(state, p2 + c, 2);
-    const vec v3 = u32_sum_load(state, p3 + c, 2);
-    *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(v0, v1), u32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + 0, 2), u32_sum_load(state, p1 + 0, 2)), u32_sum_fold(u32_sum_load(state, p2 + 0, 2), u32_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + c, 2), u32_sum_load(state, p1 + c, 2)), u32_sum_fold(u32_sum_load(state, p2 + c, 2), u32_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_fold(u32_sum_fold(u32_sum_load(state, p0 + run.last, 2), u32_sum_load(state, p1 + run.last, 2)), u32_sum_fold(u32_sum_load(state, p2 + run.last, 2), u32_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = u32_sum_fold(acc[j], u32_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* acc, const uint32_t* p0) {
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + c, 2)), acc++;
+  *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -7244,10 +7234,9 @@ OUT_OF_LINE void u32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -7373,10 +7362,10 @@ OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const uint32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -7706,24 +7695,21 @@ OUT_OF_LINE vec s32_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s32_sum_fold_four(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = s32_sum_load(state, p0 + c, 2);
-    const vec v1 = s32_sum_load(state, p1 + c, 2);
-    const vec v2 = s32_sum_load(state, p2 + c, 2);
-    const vec v3 = s32_sum_load(state, p3 + c, 2);
-    *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(v0, v1), s32_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + 0, 2), s32_sum_load(state, p1 + 0, 2)), s32_sum_fold(s32_sum_load(state, p2 + 0, 2), s32_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + c, 2), s32_sum_load(state, p1 + c, 2)), s32_sum_fold(s32_sum_load(state, p2 + c, 2), s32_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_fold(s32_sum_fold(s32_sum_load(state, p0 + run.last, 2), s32_sum_load(state, p1 + run.last, 2)), s32_sum_fold(s32_sum_load(state, p2 + run.last, 2), s32_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s32_sum_fold(acc[j], s32_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + c, 2)), acc++;
+  *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -7760,10 +7746,9 @@ OUT_OF_LINE void s32_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -7889,10 +7874,10 @@ OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const int32_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -8222,24 +8207,21 @@ OUT_OF_LINE vec s64_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64_sum_fold_four(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = s64_sum_load(state, p0 + c, 2);
-    const vec v1 = s64_sum_load(state, p1 + c, 2);
-    const vec v2 = s64_sum_load(state, p2 + c, 2);
-    const vec v3 = s64_sum_load(state, p3 + c, 2);
-    *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(v0, v1), s64_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + 0, 2), s64_sum_load(state, p1 + 0, 2)), s64_sum_fold(s64_sum_load(state, p2 + 0, 2), s64_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + c, 2), s64_sum_load(state, p1 + c, 2)), s64_sum_fold(s64_sum_load(state, p2 + c, 2), s64_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_fold(s64_sum_fold(s64_sum_load(state, p0 + run.last, 2), s64_sum_load(state, p1 + run.last, 2)), s64_sum_fold(s64_sum_load(state, p2 + run.last, 2), s64_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64_sum_fold(acc[j], s64_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + c, 2)), acc++;
+  *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -8276,10 +8258,9 @@ OUT_OF_LINE void s64_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -8405,10 +8386,10 @@ OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -8799,6 +8780,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_2s2__sse2_u2(
         }
         p += 4;
         const vec result = s64_sum_fold_pairs(low0, high0);
+        
         s64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -8872,6 +8854,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_3s2__sse2_u2(
         const vec odd = v_in_order_64(v_odd_64(low0, high0));
         const vec result = s64_sum_fold(s64_sum_fold_pairs(low0, high0), v_shift_in_64(before, odd));
         before = odd;
+        
         s64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -8952,6 +8935,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
         const vec pairs0 = s64_sum_fold_pairs(low0, high0);
         const vec pairs1 = s64_sum_fold_pairs(low1, high1);
         const vec result = s64_sum_fold_pairs(pairs0, pairs1);
+        
         s64_sum_store(&state, output, out + x, result, 2);
       }
       vec low0, high0;
@@ -9031,24 +9015,21 @@ OUT_OF_LINE vec f32wide_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32wide_sum_fold_four(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f32wide_sum_load(state, p0 + c, 2);
-    const vec v1 = f32wide_sum_load(state, p1 + c, 2);
-    const vec v2 = f32wide_sum_load(state, p2 + c, 2);
-    const vec v3 = f32wide_sum_load(state, p3 + c, 2);
-    *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(v0, v1), f32wide_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + 0, 2), f32wide_sum_load(state, p1 + 0, 2)), f32wide_sum_fold(f32wide_sum_load(state, p2 + 0, 2), f32wide_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + c, 2), f32wide_sum_load(state, p1 + c, 2)), f32wide_sum_fold(f32wide_sum_load(state, p2 + c, 2), f32wide_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_fold(f32wide_sum_fold(f32wide_sum_load(state, p0 + run.last, 2), f32wide_sum_load(state, p1 + run.last, 2)), f32wide_sum_fold(f32wide_sum_load(state, p2 + run.last, 2), f32wide_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32wide_sum_fold(acc[j], f32wide_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + c, 2)), acc++;
+  *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -9085,10 +9066,9 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -9260,24 +9240,21 @@ OUT_OF_LINE vec s64half_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void s64half_sum_fold_four(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = s64half_sum_load(state, p0 + c, 2);
-    const vec v1 = s64half_sum_load(state, p1 + c, 2);
-    const vec v2 = s64half_sum_load(state, p2 + c, 2);
-    const vec v3 = s64half_sum_load(state, p3 + c, 2);
-    *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(v0, v1), s64half_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + 0, 2), s64half_sum_load(state, p1 + 0, 2)), s64half_sum_fold(s64half_sum_load(state, p2 + 0, 2), s64half_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + c, 2), s64half_sum_load(state, p1 + c, 2)), s64half_sum_fold(s64half_sum_load(state, p2 + c, 2), s64half_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_fold(s64half_sum_fold(s64half_sum_load(state, p0 + run.last, 2), s64half_sum_load(state, p1 + run.last, 2)), s64half_sum_fold(s64half_sum_load(state, p2 + run.last, 2), s64half_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s64half_sum_fold(acc[j], s64half_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + c, 2)), acc++;
+  *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -9314,10 +9291,9 @@ OUT_OF_LINE void s64half_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -9443,10 +9419,10 @@ OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const int64_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -9784,24 +9760,21 @@ OUT_OF_LINE vec bf16nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void bf16nan_sum_fold_four(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0, const uint16_t* p1, const uint16_t* p2, const uint16_t* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = bf16nan_sum_load(state, p0 + c, 4);
-    const vec v1 = bf16nan_sum_load(state, p1 + c, 4);
-    const vec v2 = bf16nan_sum_load(state, p2 + c, 4);
-    const vec v3 = bf16nan_sum_load(state, p3 + c, 4);
-    *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(v0, v1), bf16nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + 0, 4), bf16nan_sum_load(state, p1 + 0, 4)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + 0, 4), bf16nan_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + c, 4), bf16nan_sum_load(state, p1 + c, 4)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + c, 4), bf16nan_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_fold(bf16nan_sum_fold(bf16nan_sum_load(state, p0 + run.last, 4), bf16nan_sum_load(state, p1 + run.last, 4)), bf16nan_sum_fold(bf16nan_sum_load(state, p2 + run.last, 4), bf16nan_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16nan_sum_fold(acc[j], bf16nan_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run, vec* acc, const uint16_t* p0) {
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + c, 4)), acc++;
+  *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 8) / 2 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -9845,10 +9818,9 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -9974,10 +9946,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -10081,7 +10053,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + a.windows->first;
+    const uint16_t* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, bf16nan_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -10192,10 +10164,10 @@ OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const uint16_t* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -10498,24 +10470,21 @@ OUT_OF_LINE vec f32nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f32nan_sum_fold_four(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0, const float* p1, const float* p2, const float* p3) {
-  for (ptrdiff_t c = 0, next = 4 - run.shift;; c = least(next, run.last), next += 4, acc++) {
-    const vec v0 = f32nan_sum_load(state, p0 + c, 4);
-    const vec v1 = f32nan_sum_load(state, p1 + c, 4);
-    const vec v2 = f32nan_sum_load(state, p2 + c, 4);
-    const vec v3 = f32nan_sum_load(state, p3 + c, 4);
-    *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(v0, v1), f32nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + 0, 4), f32nan_sum_load(state, p1 + 0, 4)), f32nan_sum_fold(f32nan_sum_load(state, p2 + 0, 4), f32nan_sum_load(state, p3 + 0, 4)))), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + c, 4), f32nan_sum_load(state, p1 + c, 4)), f32nan_sum_fold(f32nan_sum_load(state, p2 + c, 4), f32nan_sum_load(state, p3 + c, 4)))), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_fold(f32nan_sum_fold(f32nan_sum_load(state, p0 + run.last, 4), f32nan_sum_load(state, p1 + run.last, 4)), f32nan_sum_fold(f32nan_sum_load(state, p2 + run.last, 4), f32nan_sum_load(state, p3 + run.last, 4)))), acc++;
 }
 
-INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f32nan_sum_fold(acc[j], f32nan_sum_load(state, p + start_of(run, j * 4), 4));
+INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, vec* acc, const float* p0) {
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + 0, 4)), acc++;
+  for (ptrdiff_t c = 4 - run.shift; c < run.last; c += 4) *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + c, 4)), acc++;
+  *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 4, 4) - 4;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 4 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+  const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
 
@@ -10559,10 +10528,9 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 4, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -10688,10 +10656,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -10795,7 +10763,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
     const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
     const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + a.windows->first;
+    const float* row = input + y * step + a.windows->first;
     for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
       for (int i = 0; i < 1; i++, row += 4 * step) {
         vec acc0 = v_select_32(tail, f32nan_sum_load(&state, row + 0 * step + whole, 4), identity);
@@ -10906,10 +10874,10 @@ OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
     const float* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11212,24 +11180,21 @@ OUT_OF_LINE vec f64nan_sum_fold_at_end(
 // Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
 // those, so that each load goes on from where it stopped: the hardware prefetches that best.
 INLINE void f64nan_sum_fold_four(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0, const double* p1, const double* p2, const double* p3) {
-  for (ptrdiff_t c = 0, next = 2 - run.shift;; c = least(next, run.last), next += 2, acc++) {
-    const vec v0 = f64nan_sum_load(state, p0 + c, 2);
-    const vec v1 = f64nan_sum_load(state, p1 + c, 2);
-    const vec v2 = f64nan_sum_load(state, p2 + c, 2);
-    const vec v3 = f64nan_sum_load(state, p3 + c, 2);
-    *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(v0, v1), f64nan_sum_fold(v2, v3)));
-    if (c == run.last) break;
-  }
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + 0, 2), f64nan_sum_load(state, p1 + 0, 2)), f64nan_sum_fold(f64nan_sum_load(state, p2 + 0, 2), f64nan_sum_load(state, p3 + 0, 2)))), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + c, 2), f64nan_sum_load(state, p1 + c, 2)), f64nan_sum_fold(f64nan_sum_load(state, p2 + c, 2), f64nan_sum_load(state, p3 + c, 2)))), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_fold(f64nan_sum_fold(f64nan_sum_load(state, p0 + run.last, 2), f64nan_sum_load(state, p1 + run.last, 2)), f64nan_sum_fold(f64nan_sum_load(state, p2 + run.last, 2), f64nan_sum_load(state, p3 + run.last, 2)))), acc++;
 }
 
-INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p) {
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f64nan_sum_fold(acc[j], f64nan_sum_load(state, p + start_of(run, j * 2), 2));
+INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, vec* acc, const double* p0) {
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + 0, 2)), acc++;
+  for (ptrdiff_t c = 2 - run.shift; c < run.last; c += 2) *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + c, 2)), acc++;
+  *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p. It takes up to two vectors more than `most`.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, ptrdiff_t most) {
-  const ptrdiff_t last = next_chunk(left, most * 2, 2) - 2;
-  const ptrdiff_t shift = last > 0 ? skew(p, 16) / 8 : 0;
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+  const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
 
@@ -11266,10 +11231,9 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     const ptrdiff_t last = greatest(channels - 2, 0);
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
-      enum { CHUNK = 4096 / sizeof(vec) };
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, CHUNK);
-      vec sums[CHUNK + 2];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -11395,10 +11359,10 @@ OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const double* window, void* output, ptrdiff_t out) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = 8192 / sizeof(vec) + 2 };  // vectors
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, CHUNK - 2);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];

@@ -17,6 +17,7 @@ from .program import own
 MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
 MOST_FORCED_STEPS = 1000
 MOST_RUNS = 9  # rows, or taps, that a pass reads at once, unless it adds whole windows
+LONG_RUN = 8  # vectors of channels from which kernels align their loads, and fold four taps at a time
 _MOST_ADDED = 256  # taps in one pass over several axes, each of which needs a pointer
 _RUNGS = 5
 _WIDEST_SLIDE = 2048  # bytes of a pixel that slide takes at once
@@ -38,14 +39,18 @@ def _undilated(axis: Axis) -> Sliding | None:
     return axis.windows if isinstance(axis.windows, Sliding) and axis.windows.dilation == 1 else None
 
 
+def _most_added(job: Pass) -> int:
+    """The taps that one pass over runs of channels may take. Over long runs they go four to an addition."""
+    return job.arithmetic.capacity(job.source, 4 if job.channels >= LONG_RUN * job.lanes > LONG_RUN else 1)
+
+
 def _adds_whole_windows(job: Pass) -> bool:
     """Whether a sum over several axes is quicker in one pass, though that reads shared cells again."""
     if job.arithmetic.idempotent or len(job.axes) < 2 or job.lanes == 1 or job.channels < 2 * job.lanes:
         return False
     reads = job.taps * math.prod([axis.windows.outputs / axis.windows.inputs for axis in job.axes])
     most_reads = 3 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
-    at_once = 4 if job.channels >= 8 * job.lanes else 1  # taps to an addition
-    most_taps = min(job.arithmetic.capacity(job.source, at_once), _MOST_ADDED)
+    most_taps = min(_most_added(job), _MOST_ADDED)
     return reads <= most_reads and job.taps <= most_taps and segment_count(job.axes) <= MOST_STEPS
 
 
@@ -307,9 +312,15 @@ def collapse(job: Pass, forced: bool) -> View | None:
 
 def spans(job: Pass, forced: bool) -> View | None:
     """Takes any single axis."""
-    if len(job.axes) != 1:
-        return None
-    if not job.fits:
+    return span(job, needs_long_sums(job)) if len(job.axes) == 1 else None
+
+
+def needs_long_sums(job: Pass) -> bool:
+    return job.taps > _most_added(job)
+
+
+def span(job: Pass, is_long: bool) -> View | None:
+    if is_long:
         return _long(job, "spans", job.channels)
     target = job.commit("spans")
     spills = job.axes[0].output_stride == job.channels > 1 and job.axes[0].windows.outputs > job.lanes

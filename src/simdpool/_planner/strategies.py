@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Container, Sequence
 
-from .._windows import Sliding, Windows, unpooled
+from .._windows import Sliding, Windows, adaptive, unpooled
 from . import single_pass
 from .arithmetic import Arithmetic, Sum
 from .blocks import blocks
@@ -12,6 +12,7 @@ from .finish import finish
 from .memory import SCRATCH, View, scratch, scratch_for
 from .passes import Cross, Pass
 from .program import Program
+from .stacking import pixels_to_stack, stack
 
 MOST_CASCADED = 15  # taps a side; beyond that, doubling has less to do
 
@@ -168,6 +169,15 @@ def cascade(job: Pass, forced: bool) -> View | None:
     return _chain(job, first, second)
 
 
+def stacking(job: Pass, forced: bool) -> View | None:
+    if (pixels := pixels_to_stack(job, forced)) < 2 or not (stacked := stack(job, pixels)):
+        return None
+    job.program.strategies["stacking"] = None
+    (partial, count), rest = stacked, list(job.windows)
+    rest[job.positions[0]] = adaptive(count, 1)
+    return reduce(job.program, job.arithmetic, partial, rest, job.target)
+
+
 # By preference.
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,
@@ -181,7 +191,8 @@ STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "doubling": doubling,
     "separable": separable,
     "widening": widening,
+    "stacking": stacking,
     "collapse": single_pass.collapse,
     "spans": single_pass.spans,
 }
-_FOR_ONE_AXIS = ("scan", "collapse", "spans")
+_FOR_ONE_AXIS = ("scan", "stacking", "collapse", "spans")

@@ -17,6 +17,9 @@ def shapes(kernel, dice):
     yield {"rows": 3, "counts": range(31)}
     # These go on from a multiple of the vector's size.
     yield {"rows": 2, "counts": [12 * lanes, 13 * lanes + 1]}
+    if lanes == 16:  # sums of float32 take a vector of such rows by aligned loads
+        for count in (12 * lanes, 13 * lanes - 1, 13 * lanes + 1, dice.between(14 * lanes, 64 * lanes)):
+            yield {"rows": dice.between(lanes, lanes + 3), "counts": [count]}
     # Short windows go a vector of rows at a time, unless a row has too many for that.
     for count, longest in ((2, 2 * lanes), (3, 2 * lanes + 1), (5, lanes + 1), (1024 // lanes + 9, 2)):
         counts = [longest] + [dice.between(0, longest) for _ in range(count - 1)]
