@@ -15,9 +15,14 @@ GENERATED = Path("csrc/generated")
 # No -march=native and no -ffast-math: one would not run elsewhere, the other breaks the NaN rules.
 FLAGS = ["-std=gnu11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fno-strict-aliasing"]
 FLAGS += ["-fno-asynchronous-unwind-tables"]  # nothing unwinds through a kernel, and they are large
-# These passes take a fifth of gcc's time, and gain about 1% in these kernels.
-GCC_FLAGS = ["-fno-tree-vrp", "-fno-thread-jumps", "-fno-tree-pre", "-fno-code-hoisting", "-fno-gcse"]
-GCC_FLAGS += ["-fno-rerun-cse-after-loop"]
+# These passes take a third of gcc's time, and gain about 1% in these kernels.
+IDLE_PASSES = """
+    tree-vrp thread-jumps tree-pre code-hoisting gcse rerun-cse-after-loop cse-follow-jumps tree-pta
+    tree-bit-ccp dse tree-dse tree-dominator-opts tree-sink tree-slsr tree-reassoc
+    ipa-modref ipa-vrp ipa-bit-cp
+"""
+GCC_FLAGS = [f"-fno-{name}" for name in IDLE_PASSES.split()]
+GCC_FLAGS += ["-Wno-misleading-indentation", "--param=ggc-min-heapsize=1000000"]  # likewise; in KiB
 GCC_FLAGS += ["-falign-functions=1", "-falign-jumps=1"]  # only loops are worth their padding
 # These follow Python's own flags on the command line. The user's follow these, and so have the last word.
 FLAGS += shlex.split(os.environ.get("CFLAGS", ""))
@@ -33,6 +38,8 @@ class BuildKernels(build_ext):
             [*self.compiler.compiler_so, "-dM", "-E", "-xc", os.devnull], text=True
         )
         quicker = [] if "#define __clang__ " in macros else GCC_FLAGS
+        if quicker and "#define __x86_64__ " in macros:
+            quicker = [*quicker, "-fno-schedule-insns2"]  # not on Arm, where some cores run in order
         jobs = [(source, []) for source in [*Path("csrc").glob("*.c"), GENERATED / "table.c"]]
         for name, isa in json.loads((GENERATED / "build.json").read_text())["isas"].items():
             if not isa["architecture"] or f"#define __{isa['architecture']}__ " in macros:

@@ -16,6 +16,6 @@ ffi.set_source(
     '#include "python/shortcut.h"',
     sources=["csrc/python/shortcut.c"],
     include_dirs=["csrc", numpy.get_include()],
-    extra_compile_args=["-g0"],
+    extra_compile_args=["-O2", "-g0"],  # a CFLAGS in the environment would take Python's -O2 away
     extra_link_args=["-pthread"],
 )
