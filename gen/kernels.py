@@ -108,8 +108,8 @@ class Kernel:
     def has_quarters(self) -> bool:
         """Whether plain 2 x 2 means get a loop of their own, as a store's options cost too much there."""
         reducer = self.reducer
-        is_half = reducer.dtype.floating and reducer.dtype.bits == 16 and reducer.finishes
-        return self.isa.vector_bytes > 0 and reducer.fold == "sum" and (is_half or self.adds_pairs)
+        is_float = reducer.dtype.floating and reducer.dtype.bits <= 32 and reducer.finishes
+        return self.isa.vector_bytes > 0 and reducer.fold == "sum" and (is_float or self.adds_pairs)
 
     def _render(self, template: str) -> str:
         reducer, dtype = self.reducer, self.reducer.dtype

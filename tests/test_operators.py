@@ -78,9 +78,9 @@ def test_agrees_with_the_reference(cases, isa):
         check_every_method(case, isa, random.Random(f"{case} {isa}"))
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "float16"])
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int16", "float16", "float32"])
 def test_plain_means_of_two_and_of_four(dtype, isa, emulated):
-    """With no clamp and no padding, these have loops of their own that take two vectors at a time."""
+    """With no clamp and no padding, these have loops of their own."""
     lengths = [17, 63] if emulated else [7, 9, 16, 17, 24, 31, 32, 33, 48, 63, 64, 65, 100, 129]
     for length, flush in itertools.product(lengths, ["end", "start"]):
         planes, image, pixels = (2, 4, 2 * length), (2, 5, length, 2 + length % 3), (1, 4, 5, length)

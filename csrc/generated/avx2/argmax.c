@@ -389,6 +389,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       const uint8_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
@@ -400,8 +402,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 8, 8));
@@ -413,8 +415,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -477,8 +479,8 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx2_u8(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -512,7 +514,11 @@ OUT_OF_LINE void u8_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -521,7 +527,11 @@ OUT_OF_LINE void u8_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(16));
       const uint8_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
         const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
@@ -540,8 +550,8 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 8, 8));
@@ -561,8 +571,8 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -588,8 +598,9 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -665,8 +676,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx2_u8(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -700,7 +711,11 @@ OUT_OF_LINE void u8_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -709,7 +724,10 @@ OUT_OF_LINE void u8_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(8));
       const uint8_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 8));
@@ -726,9 +744,10 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec right = u8_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
@@ -745,8 +764,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -770,8 +790,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -844,8 +865,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx2_u8(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -1305,6 +1326,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
@@ -1316,8 +1339,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
@@ -1329,8 +1352,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1393,8 +1416,8 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx2_u8(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1428,7 +1451,11 @@ OUT_OF_LINE void u16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -1437,7 +1464,11 @@ OUT_OF_LINE void u16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(16));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -1456,8 +1487,8 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
@@ -1477,8 +1508,8 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1504,8 +1535,9 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1581,8 +1613,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx2_u8(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1616,7 +1648,11 @@ OUT_OF_LINE void u16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -1625,7 +1661,10 @@ OUT_OF_LINE void u16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(8));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -1642,9 +1681,10 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = u16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -1661,8 +1701,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1686,8 +1727,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1760,8 +1802,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx2_u8(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -2221,6 +2263,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       const int32_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
@@ -2232,8 +2276,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
@@ -2245,8 +2289,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2309,8 +2353,8 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx2_u8(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2344,7 +2388,11 @@ OUT_OF_LINE void s32_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -2353,7 +2401,11 @@ OUT_OF_LINE void s32_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(16));
       const int32_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
@@ -2372,8 +2424,8 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
@@ -2393,8 +2445,8 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2420,8 +2472,9 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2497,8 +2550,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx2_u8(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2532,7 +2585,11 @@ OUT_OF_LINE void s32_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -2541,7 +2598,10 @@ OUT_OF_LINE void s32_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(8));
       const int32_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 32));
@@ -2558,9 +2618,10 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = s32_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -2577,8 +2638,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2602,8 +2664,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2676,8 +2739,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx2_u8(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -3135,6 +3198,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
       const int64_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
@@ -3146,8 +3211,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
@@ -3159,8 +3224,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3223,8 +3288,8 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx2_u4(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3258,7 +3323,11 @@ OUT_OF_LINE void s64_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -3267,7 +3336,11 @@ OUT_OF_LINE void s64_argmax_rows3s2(
       columns = v_add_64(columns, v_splat_64(8));
       const int64_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
@@ -3286,8 +3359,8 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
@@ -3307,8 +3380,8 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3334,8 +3407,9 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3411,8 +3485,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx2_u4(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3446,7 +3520,11 @@ OUT_OF_LINE void s64_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -3455,7 +3533,10 @@ OUT_OF_LINE void s64_argmax_rows3s1(
       columns = v_add_64(columns, v_splat_64(4));
       const int64_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 32));
@@ -3472,9 +3553,10 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
-      {
+      best_index = v_add_64(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -3491,8 +3573,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3516,8 +3599,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3590,8 +3674,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx2_u4(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -4051,6 +4135,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
@@ -4062,8 +4148,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
@@ -4075,8 +4161,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4139,8 +4225,8 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx2_u8(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4174,7 +4260,11 @@ OUT_OF_LINE void f16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -4183,7 +4273,11 @@ OUT_OF_LINE void f16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(16));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -4202,8 +4296,8 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
@@ -4223,8 +4317,8 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4250,8 +4344,9 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4327,8 +4422,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx2_u8(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4362,7 +4457,11 @@ OUT_OF_LINE void f16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -4371,7 +4470,10 @@ OUT_OF_LINE void f16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(8));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -4388,9 +4490,10 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = f16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -4407,8 +4510,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4432,8 +4536,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4506,8 +4611,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx2_u8(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4967,6 +5072,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
@@ -4978,8 +5085,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
@@ -4991,8 +5098,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5055,8 +5162,8 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx2_u8(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5090,7 +5197,11 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -5099,7 +5210,11 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(16));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -5118,8 +5233,8 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
@@ -5139,8 +5254,8 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5166,8 +5281,9 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5243,8 +5359,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx2_u8(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5278,7 +5394,11 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -5287,7 +5407,10 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(8));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -5304,9 +5427,10 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -5323,8 +5447,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5348,8 +5473,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5422,8 +5548,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx2_u8(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5883,6 +6009,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       const float* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
@@ -5894,8 +6022,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
@@ -5907,8 +6035,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -5971,8 +6099,8 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx2_u8(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6006,7 +6134,11 @@ OUT_OF_LINE void f32_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6015,7 +6147,11 @@ OUT_OF_LINE void f32_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(16));
       const float* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
@@ -6034,8 +6170,8 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
@@ -6055,8 +6191,8 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6082,8 +6218,9 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6159,8 +6296,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx2_u8(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6194,7 +6331,11 @@ OUT_OF_LINE void f32_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6203,7 +6344,10 @@ OUT_OF_LINE void f32_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(8));
       const float* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 32));
@@ -6220,9 +6364,10 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = f32_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -6239,8 +6384,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6264,8 +6410,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6338,8 +6485,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx2_u8(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6797,6 +6944,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
       const double* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
@@ -6808,8 +6957,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
@@ -6821,8 +6970,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6885,8 +7034,8 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx2_u4(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6920,7 +7069,11 @@ OUT_OF_LINE void f64_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6929,7 +7082,11 @@ OUT_OF_LINE void f64_argmax_rows3s2(
       columns = v_add_64(columns, v_splat_64(8));
       const double* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
@@ -6948,8 +7105,8 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
@@ -6969,8 +7126,8 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6996,8 +7153,9 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7073,8 +7231,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx2_u4(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7108,7 +7266,11 @@ OUT_OF_LINE void f64_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -7117,7 +7279,10 @@ OUT_OF_LINE void f64_argmax_rows3s1(
       columns = v_add_64(columns, v_splat_64(4));
       const double* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 32));
@@ -7134,9 +7299,10 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
-      {
+      best_index = v_add_64(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -7153,8 +7319,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7178,8 +7345,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7252,8 +7420,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx2_u4(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7714,6 +7882,8 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       const float* const p = row + 2 * x;
       vec best, best_index, run, run_index;
+      prefetch_after(p);
+      prefetch_after(p + offset1);
       {
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
@@ -7725,8 +7895,8 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 8, 32));
@@ -7738,8 +7908,8 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7802,8 +7972,8 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx2_u8(
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7837,7 +8007,11 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -7846,7 +8020,11 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(16));
       const float* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset1);
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
         const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
@@ -7865,8 +8043,8 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 8, 32));
@@ -7886,8 +8064,8 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7913,8 +8091,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7990,8 +8169,8 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx2_u8(
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8025,7 +8204,11 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -8034,7 +8217,10 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(8));
       const float* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      prefetch_after(p + offset2);
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
@@ -8051,9 +8237,10 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -8070,8 +8257,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8095,8 +8283,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8169,8 +8358,8 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx2_u8(
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);

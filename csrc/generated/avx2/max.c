@@ -921,8 +921,8 @@ OUT_OF_LINE void u8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -974,12 +974,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -990,19 +991,13 @@ OUT_OF_LINE void u8_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 32 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 32), identity);
-        const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 32), identity);
-        const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 32), identity);
+        const vec v0 = u8_max_load(&state, p, 32);
+        const vec v1 = u8_max_load(&state, p + 1 * channels, 32);
+        const vec v2 = u8_max_load(&state, p + 2 * channels, 32);
         const vec row = u8_max_fold(v0, u8_max_fold(v1, v2));
         u8_max_store(&state, output, out, u8_max_fold(partial1, row), 32);
         partial1 = u8_max_fold(partial0, row), partial0 = row;
@@ -1051,7 +1046,14 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_3s1__avx2_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 32;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 32) / 32, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 31) / 32, to);
+            u8_max_descend3s1_wide(a, io, params, plane, first + from * 32, to - from, top, stop, partials + from * 2);
+            u8_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_max_descend3s1_middle(a, io, params, plane, 1, first + to * 32, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1714,8 +1716,8 @@ OUT_OF_LINE void u8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1773,12 +1775,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1789,23 +1792,15 @@ OUT_OF_LINE void u8_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 32 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 32), within(cells - (c - lead + 3 * channels), 32));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 32), identity);
-        const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 32), identity);
-        const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 32), identity);
-        const vec v3 = v_select_8(inside3, u8_max_load(&state, p + 3 * channels, 32), identity);
-        const vec v4 = v_select_8(inside4, u8_max_load(&state, p + 4 * channels, 32), identity);
+        const vec v0 = u8_max_load(&state, p, 32);
+        const vec v1 = u8_max_load(&state, p + 1 * channels, 32);
+        const vec v2 = u8_max_load(&state, p + 2 * channels, 32);
+        const vec v3 = u8_max_load(&state, p + 3 * channels, 32);
+        const vec v4 = u8_max_load(&state, p + 4 * channels, 32);
         const vec row = u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4)));
         u8_max_store(&state, output, out, u8_max_fold(partial3, row), 32);
         partial3 = u8_max_fold(partial2, row), partial2 = u8_max_fold(partial1, row), partial1 = u8_max_fold(partial0, row), partial0 = row;
@@ -1854,7 +1849,14 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 32;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 32) / 32, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 31) / 32, to);
+            u8_max_descend5s1_wide(a, io, params, plane, first + from * 32, to - from, top, stop, partials + from * 4);
+            u8_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_max_descend5s1_middle(a, io, params, plane, 1, first + to * 32, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -2919,8 +2921,8 @@ OUT_OF_LINE void s8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2972,12 +2974,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2988,19 +2991,13 @@ OUT_OF_LINE void s8_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 32 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 32), identity);
-        const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 32), identity);
-        const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 32), identity);
+        const vec v0 = s8_max_load(&state, p, 32);
+        const vec v1 = s8_max_load(&state, p + 1 * channels, 32);
+        const vec v2 = s8_max_load(&state, p + 2 * channels, 32);
         const vec row = s8_max_fold(v0, s8_max_fold(v1, v2));
         s8_max_store(&state, output, out, s8_max_fold(partial1, row), 32);
         partial1 = s8_max_fold(partial0, row), partial0 = row;
@@ -3049,7 +3046,14 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_3s1__avx2_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 32;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 32) / 32, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 31) / 32, to);
+            s8_max_descend3s1_wide(a, io, params, plane, first + from * 32, to - from, top, stop, partials + from * 2);
+            s8_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s8_max_descend3s1_middle(a, io, params, plane, 1, first + to * 32, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3712,8 +3716,8 @@ OUT_OF_LINE void s8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3771,12 +3775,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3787,23 +3792,15 @@ OUT_OF_LINE void s8_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 32 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 32), within(cells - (c - lead + 3 * channels), 32));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 32), identity);
-        const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 32), identity);
-        const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 32), identity);
-        const vec v3 = v_select_8(inside3, s8_max_load(&state, p + 3 * channels, 32), identity);
-        const vec v4 = v_select_8(inside4, s8_max_load(&state, p + 4 * channels, 32), identity);
+        const vec v0 = s8_max_load(&state, p, 32);
+        const vec v1 = s8_max_load(&state, p + 1 * channels, 32);
+        const vec v2 = s8_max_load(&state, p + 2 * channels, 32);
+        const vec v3 = s8_max_load(&state, p + 3 * channels, 32);
+        const vec v4 = s8_max_load(&state, p + 4 * channels, 32);
         const vec row = s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4)));
         s8_max_store(&state, output, out, s8_max_fold(partial3, row), 32);
         partial3 = s8_max_fold(partial2, row), partial2 = s8_max_fold(partial1, row), partial1 = s8_max_fold(partial0, row), partial0 = row;
@@ -3852,7 +3849,14 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 32;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 32) / 32, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 31) / 32, to);
+            s8_max_descend5s1_wide(a, io, params, plane, first + from * 32, to - from, top, stop, partials + from * 4);
+            s8_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s8_max_descend5s1_middle(a, io, params, plane, 1, first + to * 32, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -4917,8 +4921,8 @@ OUT_OF_LINE void u16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -4970,12 +4974,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -4986,19 +4991,13 @@ OUT_OF_LINE void u16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = u16_max_load(&state, p, 16);
+        const vec v1 = u16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = u16_max_load(&state, p + 2 * channels, 16);
         const vec row = u16_max_fold(v0, u16_max_fold(v1, v2));
         u16_max_store(&state, output, out, u16_max_fold(partial1, row), 16);
         partial1 = u16_max_fold(partial0, row), partial0 = row;
@@ -5047,7 +5046,14 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            u16_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            u16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -5710,8 +5716,8 @@ OUT_OF_LINE void u16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5769,12 +5775,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5785,23 +5792,15 @@ OUT_OF_LINE void u16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_16(inside3, u16_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_16(inside4, u16_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = u16_max_load(&state, p, 16);
+        const vec v1 = u16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = u16_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = u16_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = u16_max_load(&state, p + 4 * channels, 16);
         const vec row = u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4)));
         u16_max_store(&state, output, out, u16_max_fold(partial3, row), 16);
         partial3 = u16_max_fold(partial2, row), partial2 = u16_max_fold(partial1, row), partial1 = u16_max_fold(partial0, row), partial0 = row;
@@ -5850,7 +5849,14 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            u16_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            u16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6915,8 +6921,8 @@ OUT_OF_LINE void s16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -6968,12 +6974,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -6984,19 +6991,13 @@ OUT_OF_LINE void s16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = s16_max_load(&state, p, 16);
+        const vec v1 = s16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = s16_max_load(&state, p + 2 * channels, 16);
         const vec row = s16_max_fold(v0, s16_max_fold(v1, v2));
         s16_max_store(&state, output, out, s16_max_fold(partial1, row), 16);
         partial1 = s16_max_fold(partial0, row), partial0 = row;
@@ -7045,7 +7046,14 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            s16_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            s16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -7708,8 +7716,8 @@ OUT_OF_LINE void s16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7767,12 +7775,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7783,23 +7792,15 @@ OUT_OF_LINE void s16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_16(inside3, s16_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_16(inside4, s16_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = s16_max_load(&state, p, 16);
+        const vec v1 = s16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = s16_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = s16_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = s16_max_load(&state, p + 4 * channels, 16);
         const vec row = s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4)));
         s16_max_store(&state, output, out, s16_max_fold(partial3, row), 16);
         partial3 = s16_max_fold(partial2, row), partial2 = s16_max_fold(partial1, row), partial1 = s16_max_fold(partial0, row), partial0 = row;
@@ -7848,7 +7849,14 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            s16_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            s16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -8933,8 +8941,8 @@ OUT_OF_LINE void f16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -8986,12 +8994,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9002,19 +9011,13 @@ OUT_OF_LINE void f16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = f16_max_load(&state, p, 16);
+        const vec v1 = f16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = f16_max_load(&state, p + 2 * channels, 16);
         const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
         f16_max_store(&state, output, out, f16_max_fold(partial1, row), 16);
         partial1 = f16_max_fold(partial0, row), partial0 = row;
@@ -9063,7 +9066,14 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            f16_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            f16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -9726,8 +9736,8 @@ OUT_OF_LINE void f16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9785,12 +9795,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9801,23 +9812,15 @@ OUT_OF_LINE void f16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = f16_max_load(&state, p, 16);
+        const vec v1 = f16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = f16_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = f16_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = f16_max_load(&state, p + 4 * channels, 16);
         const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
         f16_max_store(&state, output, out, f16_max_fold(partial3, row), 16);
         partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
@@ -9866,7 +9869,14 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            f16_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            f16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -10951,8 +10961,8 @@ OUT_OF_LINE void bf16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11004,12 +11014,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void bf16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11020,19 +11031,13 @@ OUT_OF_LINE void bf16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = bf16_max_load(&state, p, 16);
+        const vec v1 = bf16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = bf16_max_load(&state, p + 2 * channels, 16);
         const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
         bf16_max_store(&state, output, out, bf16_max_fold(partial1, row), 16);
         partial1 = bf16_max_fold(partial0, row), partial0 = row;
@@ -11081,7 +11086,14 @@ void simdpool_bf16_maxpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            bf16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            bf16_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            bf16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            bf16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -11744,8 +11756,8 @@ OUT_OF_LINE void bf16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11803,12 +11815,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void bf16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11819,23 +11832,15 @@ OUT_OF_LINE void bf16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_16(inside3, bf16_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = bf16_max_load(&state, p, 16);
+        const vec v1 = bf16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = bf16_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = bf16_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = bf16_max_load(&state, p + 4 * channels, 16);
         const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
         bf16_max_store(&state, output, out, bf16_max_fold(partial3, row), 16);
         partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
@@ -11884,7 +11889,14 @@ void simdpool_bf16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            bf16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            bf16_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            bf16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            bf16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -12949,8 +12961,8 @@ OUT_OF_LINE void f32_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13002,12 +13014,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13018,19 +13031,13 @@ OUT_OF_LINE void f32_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = f32_max_load(&state, p, 8);
+        const vec v1 = f32_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = f32_max_load(&state, p + 2 * channels, 8);
         const vec row = f32_max_fold(v0, f32_max_fold(v1, v2));
         f32_max_store(&state, output, out, f32_max_fold(partial1, row), 8);
         partial1 = f32_max_fold(partial0, row), partial0 = row;
@@ -13044,8 +13051,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_max_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13159,7 +13166,14 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f32_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            f32_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -13822,8 +13836,8 @@ OUT_OF_LINE void f32_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13881,12 +13895,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13897,23 +13912,15 @@ OUT_OF_LINE void f32_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = f32_max_load(&state, p, 8);
+        const vec v1 = f32_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = f32_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = f32_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = f32_max_load(&state, p + 4 * channels, 8);
         const vec row = f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4)));
         f32_max_store(&state, output, out, f32_max_fold(partial3, row), 8);
         partial3 = f32_max_fold(partial2, row), partial2 = f32_max_fold(partial1, row), partial1 = f32_max_fold(partial0, row), partial0 = row;
@@ -13962,7 +13969,14 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_5s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f32_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            f32_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -15023,8 +15037,8 @@ OUT_OF_LINE void f64_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15076,12 +15090,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f64_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15092,19 +15107,13 @@ OUT_OF_LINE void f64_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const double* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_max_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = f64_max_load(&state, p, 4);
+        const vec v1 = f64_max_load(&state, p + 1 * channels, 4);
+        const vec v2 = f64_max_load(&state, p + 2 * channels, 4);
         const vec row = f64_max_fold(v0, f64_max_fold(v1, v2));
         f64_max_store(&state, output, out, f64_max_fold(partial1, row), 4);
         partial1 = f64_max_fold(partial0, row), partial0 = row;
@@ -15153,7 +15162,14 @@ void simdpool_f64_maxpool_minmax_ukernel_descend_3s1__avx2_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f64_max_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            f64_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f64_max_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -15816,8 +15832,8 @@ OUT_OF_LINE void f64_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15875,12 +15891,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f64_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15891,23 +15908,15 @@ OUT_OF_LINE void f64_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_64(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_64(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const double* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_max_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_64(inside3, f64_max_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_64(inside4, f64_max_load(&state, p + 4 * channels, 4), identity);
+        const vec v0 = f64_max_load(&state, p, 4);
+        const vec v1 = f64_max_load(&state, p + 1 * channels, 4);
+        const vec v2 = f64_max_load(&state, p + 2 * channels, 4);
+        const vec v3 = f64_max_load(&state, p + 3 * channels, 4);
+        const vec v4 = f64_max_load(&state, p + 4 * channels, 4);
         const vec row = f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, f64_max_fold(v3, v4)));
         f64_max_store(&state, output, out, f64_max_fold(partial3, row), 4);
         partial3 = f64_max_fold(partial2, row), partial2 = f64_max_fold(partial1, row), partial1 = f64_max_fold(partial0, row), partial0 = row;
@@ -15956,7 +15965,14 @@ void simdpool_f64_maxpool_minmax_ukernel_descend_5s1__avx2_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f64_max_descend5s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 4);
+            f64_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f64_max_descend5s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -17022,8 +17038,8 @@ OUT_OF_LINE void f32_hastymax_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymax_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17075,12 +17091,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_hastymax_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymax_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17091,19 +17108,13 @@ OUT_OF_LINE void f32_hastymax_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = f32_hastymax_load(&state, p, 8);
+        const vec v1 = f32_hastymax_load(&state, p + 1 * channels, 8);
+        const vec v2 = f32_hastymax_load(&state, p + 2 * channels, 8);
         const vec row = f32_hastymax_fold(v0, f32_hastymax_fold(v1, v2));
         f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial1, row), 8);
         partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
@@ -17117,8 +17128,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_hastymax_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymax_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17232,7 +17243,14 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_hastymax_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f32_hastymax_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            f32_hastymax_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_hastymax_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -17895,8 +17913,8 @@ OUT_OF_LINE void f32_hastymax_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymax_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17954,12 +17972,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_hastymax_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
-  const vec identity = f32_hastymax_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymax_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17970,23 +17989,15 @@ OUT_OF_LINE void f32_hastymax_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_hastymax_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_hastymax_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_hastymax_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_hastymax_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_hastymax_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = f32_hastymax_load(&state, p, 8);
+        const vec v1 = f32_hastymax_load(&state, p + 1 * channels, 8);
+        const vec v2 = f32_hastymax_load(&state, p + 2 * channels, 8);
+        const vec v3 = f32_hastymax_load(&state, p + 3 * channels, 8);
+        const vec v4 = f32_hastymax_load(&state, p + 4 * channels, 8);
         const vec row = f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4)));
         f32_hastymax_store(&state, output, out, f32_hastymax_fold(partial3, row), 8);
         partial3 = f32_hastymax_fold(partial2, row), partial2 = f32_hastymax_fold(partial1, row), partial1 = f32_hastymax_fold(partial0, row), partial0 = row;
@@ -18035,7 +18046,14 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_5s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_hastymax_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f32_hastymax_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            f32_hastymax_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_hastymax_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -19102,8 +19120,8 @@ OUT_OF_LINE void x8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -19155,12 +19173,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -19171,19 +19190,13 @@ OUT_OF_LINE void x8_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 32 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
-        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
-        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
+        const vec v0 = x8_max_load(&state, p, 32);
+        const vec v1 = x8_max_load(&state, p + 1 * channels, 32);
+        const vec v2 = x8_max_load(&state, p + 2 * channels, 32);
         const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
         x8_max_store(&state, output, out, x8_max_fold(partial1, row), 32);
         partial1 = x8_max_fold(partial0, row), partial0 = row;
@@ -19232,7 +19245,14 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_3s1__avx2_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 32;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 32) / 32, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 31) / 32, to);
+            x8_max_descend3s1_wide(a, io, params, plane, first + from * 32, to - from, top, stop, partials + from * 2);
+            x8_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x8_max_descend3s1_middle(a, io, params, plane, 1, first + to * 32, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -19895,8 +19915,8 @@ OUT_OF_LINE void x8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -19954,12 +19974,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -19970,23 +19991,15 @@ OUT_OF_LINE void x8_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 32), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 32 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 32), within(cells - (c - lead + 1 * channels), 32));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 32), within(cells - (c - lead + 3 * channels), 32));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 32), identity);
-        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 32), identity);
-        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 32), identity);
-        const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 32), identity);
-        const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 32), identity);
+        const vec v0 = x8_max_load(&state, p, 32);
+        const vec v1 = x8_max_load(&state, p + 1 * channels, 32);
+        const vec v2 = x8_max_load(&state, p + 2 * channels, 32);
+        const vec v3 = x8_max_load(&state, p + 3 * channels, 32);
+        const vec v4 = x8_max_load(&state, p + 4 * channels, 32);
         const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
         x8_max_store(&state, output, out, x8_max_fold(partial3, row), 32);
         partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
@@ -20035,7 +20048,14 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 32;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 32) / 32, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 31) / 32, to);
+            x8_max_descend5s1_wide(a, io, params, plane, first + from * 32, to - from, top, stop, partials + from * 4);
+            x8_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x8_max_descend5s1_middle(a, io, params, plane, 1, first + to * 32, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -20971,8 +20991,8 @@ OUT_OF_LINE void x16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -21024,12 +21044,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -21040,19 +21061,13 @@ OUT_OF_LINE void x16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = x16_max_load(&state, p, 16);
+        const vec v1 = x16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = x16_max_load(&state, p + 2 * channels, 16);
         const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
         x16_max_store(&state, output, out, x16_max_fold(partial1, row), 16);
         partial1 = x16_max_fold(partial0, row), partial0 = row;
@@ -21101,7 +21116,14 @@ void simdpool_x16_maxpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            x16_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            x16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -21764,8 +21786,8 @@ OUT_OF_LINE void x16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -21823,12 +21845,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -21839,23 +21862,15 @@ OUT_OF_LINE void x16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = x16_max_load(&state, p, 16);
+        const vec v1 = x16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = x16_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = x16_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = x16_max_load(&state, p + 4 * channels, 16);
         const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
         x16_max_store(&state, output, out, x16_max_fold(partial3, row), 16);
         partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
@@ -21904,7 +21919,14 @@ void simdpool_x16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            x16_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            x16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -22863,8 +22885,8 @@ OUT_OF_LINE void k16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -22916,12 +22938,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -22932,19 +22955,13 @@ OUT_OF_LINE void k16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = k16_max_load(&state, p, 16);
+        const vec v1 = k16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = k16_max_load(&state, p + 2 * channels, 16);
         const vec row = k16_max_fold(v0, k16_max_fold(v1, v2));
         k16_max_store(&state, output, out, k16_max_fold(partial1, row), 16);
         partial1 = k16_max_fold(partial0, row), partial0 = row;
@@ -22993,7 +23010,14 @@ void simdpool_k16_maxpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            k16_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            k16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -23656,8 +23680,8 @@ OUT_OF_LINE void k16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -23715,12 +23739,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -23731,23 +23756,15 @@ OUT_OF_LINE void k16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_16(inside3, k16_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_16(inside4, k16_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = k16_max_load(&state, p, 16);
+        const vec v1 = k16_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = k16_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = k16_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = k16_max_load(&state, p + 4 * channels, 16);
         const vec row = k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, k16_max_fold(v3, v4)));
         k16_max_store(&state, output, out, k16_max_fold(partial3, row), 16);
         partial3 = k16_max_fold(partial2, row), partial2 = k16_max_fold(partial1, row), partial1 = k16_max_fold(partial0, row), partial0 = row;
@@ -23796,7 +23813,14 @@ void simdpool_k16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            k16_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            k16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -24755,8 +24779,8 @@ OUT_OF_LINE void k32_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -24808,12 +24832,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k32_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -24824,19 +24849,13 @@ OUT_OF_LINE void k32_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int32_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = k32_max_load(&state, p, 8);
+        const vec v1 = k32_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = k32_max_load(&state, p + 2 * channels, 8);
         const vec row = k32_max_fold(v0, k32_max_fold(v1, v2));
         k32_max_store(&state, output, out, k32_max_fold(partial1, row), 8);
         partial1 = k32_max_fold(partial0, row), partial0 = row;
@@ -24885,7 +24904,14 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k32_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            k32_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            k32_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k32_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -25548,8 +25574,8 @@ OUT_OF_LINE void k32_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -25607,12 +25633,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k32_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -25623,23 +25650,15 @@ OUT_OF_LINE void k32_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int32_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_32(inside3, k32_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_32(inside4, k32_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = k32_max_load(&state, p, 8);
+        const vec v1 = k32_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = k32_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = k32_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = k32_max_load(&state, p + 4 * channels, 8);
         const vec row = k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, k32_max_fold(v3, v4)));
         k32_max_store(&state, output, out, k32_max_fold(partial3, row), 8);
         partial3 = k32_max_fold(partial2, row), partial2 = k32_max_fold(partial1, row), partial1 = k32_max_fold(partial0, row), partial0 = row;
@@ -25688,7 +25707,14 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_5s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k32_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            k32_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            k32_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k32_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -26643,8 +26669,8 @@ OUT_OF_LINE void k64_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k64_max state = k64_max_prepare(params);
-  const vec identity = k64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -26696,12 +26722,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k64_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k64_max state = k64_max_prepare(params);
-  const vec identity = k64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -26712,19 +26739,13 @@ OUT_OF_LINE void k64_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int64_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, k64_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_64(inside1, k64_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_64(inside2, k64_max_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = k64_max_load(&state, p, 4);
+        const vec v1 = k64_max_load(&state, p + 1 * channels, 4);
+        const vec v2 = k64_max_load(&state, p + 2 * channels, 4);
         const vec row = k64_max_fold(v0, k64_max_fold(v1, v2));
         k64_max_store(&state, output, out, k64_max_fold(partial1, row), 4);
         partial1 = k64_max_fold(partial0, row), partial0 = row;
@@ -26773,7 +26794,14 @@ void simdpool_k64_maxpool_minmax_ukernel_descend_3s1__avx2_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k64_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            k64_max_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            k64_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k64_max_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

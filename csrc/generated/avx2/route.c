@@ -470,10 +470,12 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 8) f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
         }
@@ -512,10 +514,12 @@ OUT_OF_LINE void f16_route_zip2s2_middle(
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f16_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
           f16_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
         }
@@ -1125,10 +1129,12 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
           f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 8) f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
         }
@@ -1167,10 +1173,12 @@ OUT_OF_LINE void f32_route_zip2s2_middle(
         placed0 = v_add_32(placed0, v_mul_16(taken, v_splat_32(1)));
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
           f32_route_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f32_route_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
           f32_route_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
           f32_route_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
         }

@@ -232,14 +232,14 @@ INLINE vec v_narrow_32(vec v) {
   return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
 }
 
-INLINE vec v_select_32(mask32 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_8(m, a, b); }
+INLINE vec v_select_32(mask32 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_32(m, a, b); }
 INLINE vec v_even_32(vec a, vec b) { return halves_even_32(a, b); }
 INLINE vec v_odd_32(vec a, vec b) { return halves_odd_32(a, b); }
 INLINE vec v_in_order_32(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_32(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 12); }
 INLINE vec v_narrow_64(vec v) { return v_in_order_32(halves_even_32(v, v)); }
 
-INLINE vec v_select_64(mask64 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_8(m, a, b); }
+INLINE vec v_select_64(mask64 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_32(m, a, b); }
 INLINE vec v_even_64(vec a, vec b) { return halves_even_64(a, b); }
 INLINE vec v_odd_64(vec a, vec b) { return halves_odd_64(a, b); }
 INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }

@@ -1206,8 +1206,8 @@ OUT_OF_LINE void u8_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1259,12 +1259,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1275,19 +1276,13 @@ OUT_OF_LINE void u8_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = u8_sum_load(&state, p, 16);
+        const vec v1 = u8_sum_load(&state, p + 1 * channels, 16);
+        const vec v2 = u8_sum_load(&state, p + 2 * channels, 16);
         const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
         u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 16);
         partial1 = u8_sum_fold(partial0, row), partial0 = row;
@@ -1336,7 +1331,14 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            u8_sum_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            u8_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1678,7 +1680,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint8_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = u8_sum_quarter(&state, p, p + below);
       const vec second = u8_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
@@ -2211,8 +2214,8 @@ OUT_OF_LINE void u8_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2270,12 +2273,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2286,23 +2290,15 @@ OUT_OF_LINE void u8_sum_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = u8_sum_load(&state, p, 16);
+        const vec v1 = u8_sum_load(&state, p + 1 * channels, 16);
+        const vec v2 = u8_sum_load(&state, p + 2 * channels, 16);
+        const vec v3 = u8_sum_load(&state, p + 3 * channels, 16);
+        const vec v4 = u8_sum_load(&state, p + 4 * channels, 16);
         const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
         u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 16);
         partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
@@ -2351,7 +2347,14 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            u8_sum_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            u8_sum_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_sum_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3571,8 +3574,8 @@ OUT_OF_LINE void s8_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3624,12 +3627,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s8_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3640,19 +3644,13 @@ OUT_OF_LINE void s8_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 16), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = s8_sum_load(&state, p, 16);
+        const vec v1 = s8_sum_load(&state, p + 1 * channels, 16);
+        const vec v2 = s8_sum_load(&state, p + 2 * channels, 16);
         const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
         s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 16);
         partial1 = s8_sum_fold(partial0, row), partial0 = row;
@@ -3701,7 +3699,14 @@ void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__avx2_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            s8_sum_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            s8_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s8_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -4043,7 +4048,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const int8_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = s8_sum_quarter(&state, p, p + below);
       const vec second = s8_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
@@ -4496,13 +4502,18 @@ INLINE vec u16_sum_quarter(const struct u16_sum* state UNUSED, const uint16_t* a
   return u16_sum_rounded_quarter(v_add_32(v_add_pairs_u16(v_load_all(a, sizeof(vec))), v_add_pairs_u16(v_load_all(b, sizeof(vec)))));
 }
 
+// Divides and clamps.
+INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
 }
 
@@ -5591,8 +5602,8 @@ OUT_OF_LINE void u16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5644,12 +5655,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5660,19 +5672,13 @@ OUT_OF_LINE void u16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = u16_sum_load(&state, p, 8);
+        const vec v1 = u16_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = u16_sum_load(&state, p + 2 * channels, 8);
         const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
         u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 8);
         partial1 = u16_sum_fold(partial0, row), partial0 = row;
@@ -5721,7 +5727,14 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            u16_sum_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            u16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6063,7 +6076,8 @@ OUT_OF_LINE ptrdiff_t u16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = u16_sum_quarter(&state, p, p + below);
       const vec second = u16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
@@ -6417,8 +6431,8 @@ OUT_OF_LINE void u16_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -6476,12 +6490,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -6492,23 +6507,15 @@ OUT_OF_LINE void u16_sum_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = u16_sum_load(&state, p, 8);
+        const vec v1 = u16_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = u16_sum_load(&state, p + 2 * channels, 8);
+        const vec v3 = u16_sum_load(&state, p + 3 * channels, 8);
+        const vec v4 = u16_sum_load(&state, p + 4 * channels, 8);
         const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
         u16_sum_store(&state, output, out, u16_sum_fold(partial3, row), 8);
         partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
@@ -6557,7 +6564,14 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            u16_sum_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            u16_sum_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_sum_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6660,13 +6674,18 @@ INLINE vec s16_sum_quarter(const struct s16_sum* state UNUSED, const int16_t* a,
   return s16_sum_rounded_quarter(v_add_32(v_add_pairs_s16(v_load_all(a, sizeof(vec))), v_add_pairs_s16(v_load_all(b, sizeof(vec)))));
 }
 
+// Divides and clamps.
+INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
 }
 
@@ -7755,8 +7774,8 @@ OUT_OF_LINE void s16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7808,12 +7827,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7824,19 +7844,13 @@ OUT_OF_LINE void s16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = s16_sum_load(&state, p, 8);
+        const vec v1 = s16_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = s16_sum_load(&state, p + 2 * channels, 8);
         const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
         s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 8);
         partial1 = s16_sum_fold(partial0, row), partial0 = row;
@@ -7885,7 +7899,14 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            s16_sum_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            s16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -8227,7 +8248,8 @@ OUT_OF_LINE ptrdiff_t s16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const int16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = s16_sum_quarter(&state, p, p + below);
       const vec second = s16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
@@ -8634,13 +8656,18 @@ INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a
   return v_f32_to_f16(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
+// Divides and clamps.
+INLINE vec f16_sum_scaled(const struct f16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = f16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 16);
 }
 
@@ -9701,8 +9728,8 @@ OUT_OF_LINE void f16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9754,12 +9781,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9770,19 +9798,13 @@ OUT_OF_LINE void f16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = f16_sum_load(&state, p, 8);
+        const vec v1 = f16_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = f16_sum_load(&state, p + 2 * channels, 8);
         const vec row = f16_sum_fold(v0, f16_sum_fold(v1, v2));
         f16_sum_store(&state, output, out, f16_sum_fold(partial1, row), 8);
         partial1 = f16_sum_fold(partial0, row), partial0 = row;
@@ -9831,7 +9853,14 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f16_sum_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            f16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -10180,7 +10209,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = f16_sum_quarter(&state, p, p + below);
       const vec second = f16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
@@ -10810,10 +10840,12 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
         }
@@ -10826,10 +10858,12 @@ OUT_OF_LINE void f16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
           f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
         }
@@ -10979,10 +11013,12 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 8) f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
         }
@@ -11006,10 +11042,12 @@ OUT_OF_LINE void f16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           f16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           f16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
           f16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
         }
@@ -11202,13 +11240,18 @@ INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t*
   return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
+// Divides and clamps.
+INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 32);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 16);
 }
 
@@ -12269,8 +12312,8 @@ OUT_OF_LINE void bf16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -12322,12 +12365,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void bf16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -12338,19 +12382,13 @@ OUT_OF_LINE void bf16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = bf16_sum_load(&state, p, 8);
+        const vec v1 = bf16_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = bf16_sum_load(&state, p + 2 * channels, 8);
         const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
         bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 8);
         partial1 = bf16_sum_fold(partial0, row), partial0 = row;
@@ -12399,7 +12437,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            bf16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            bf16_sum_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            bf16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            bf16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -12748,7 +12793,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = bf16_sum_quarter(&state, p, p + below);
       const vec second = bf16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
@@ -13378,10 +13424,12 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
         }
@@ -13394,10 +13442,12 @@ OUT_OF_LINE void bf16_sum_zip2s2_middle(
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
           bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
         }
@@ -13547,10 +13597,12 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 8) bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
         }
@@ -13574,10 +13626,12 @@ OUT_OF_LINE void bf16_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((uint16_t*) output + out1 + 2 * x + 0);
           bf16_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           bf16_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
         }
         {
+          prefetch_after((uint16_t*) output + out0 + 2 * x + 0);
           bf16_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
           bf16_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
         }
@@ -13763,9 +13817,21 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
+  const vec low = f32_sum_fold(f32_sum_load(state, a, 8), f32_sum_load(state, b, 8));
+  const vec high = f32_sum_fold(f32_sum_load(state, a + 8, 8), f32_sum_load(state, b + 8, 8));
+  return v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000));  // by 0.25
+}
+
+// Divides and clamps.
+INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
+INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f32_sum_scaled(state, v);
   v_store((float*) output + offset, v, count * 4, 32);
 }
 
@@ -14840,8 +14906,8 @@ OUT_OF_LINE void f32_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -14893,12 +14959,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -14909,19 +14976,13 @@ OUT_OF_LINE void f32_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = f32_sum_load(&state, p, 8);
+        const vec v1 = f32_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = f32_sum_load(&state, p + 2 * channels, 8);
         const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
         f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 8);
         partial1 = f32_sum_fold(partial0, row), partial0 = row;
@@ -14935,8 +14996,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_sum_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15050,7 +15111,14 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f32_sum_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            f32_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -15381,6 +15449,33 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__avx2_u8(
   }
 }
 
+// Plain means of 2 x 2. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t f32_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const float* row, const float* safe,
+    float* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 512) - 512;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 16 : below, next_step = is_dense ? 32 : 16;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const float* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const float* const p = row + 2 * x;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
+      const vec first = f32_sum_quarter(&state, p, p + below);
+      v_store_all(out + x, first, sizeof(vec));
+    } while ((x += 8) < run);
+  }
+  return rows;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -15405,6 +15500,11 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       ptrdiff_t out = plane * a.planes.output;
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+          const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+          if ((left -= done) == 0) break;
+          row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+        }
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
@@ -15437,6 +15537,11 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 8) {
@@ -15853,8 +15958,8 @@ OUT_OF_LINE void f32_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15912,12 +16017,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15928,23 +16034,15 @@ OUT_OF_LINE void f32_sum_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = f32_sum_load(&state, p, 8);
+        const vec v1 = f32_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = f32_sum_load(&state, p + 2 * channels, 8);
+        const vec v3 = f32_sum_load(&state, p + 3 * channels, 8);
+        const vec v4 = f32_sum_load(&state, p + 4 * channels, 8);
         const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
         f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 8);
         partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
@@ -15993,7 +16091,14 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__avx2_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f32_sum_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            f32_sum_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_sum_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -16319,13 +16424,16 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-          if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (room1) * 4, sizeof(vec));
+          if (tail > 8) v_store((float*) output + out1 + 2 * x + 8, v_zip_high_32(even1, odd1), (room1 - 8) * 4, sizeof(vec));
         }
         {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-          if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (room0) * 4, sizeof(vec));
+          if (tail > 8) v_store((float*) output + out0 + 2 * x + 8, v_zip_high_32(even0, odd0), (room0 - 8) * 4, sizeof(vec));
         }
       }
       for (x = 0, strip = part->strips; x < last; x += 8, strip++) {
@@ -16335,13 +16443,16 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-          f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+          prefetch_after((float*) output + out1 + 2 * x + 0);
+          v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (8) * 4, sizeof(vec));
+          v_store((float*) output + out1 + 2 * x + 8, v_zip_high_32(even1, odd1), (8) * 4, sizeof(vec));
         }
         {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-          f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+          prefetch_after((float*) output + out0 + 2 * x + 0);
+          v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (8) * 4, sizeof(vec));
+          v_store((float*) output + out0 + 2 * x + 8, v_zip_high_32(even0, odd0), (8) * 4, sizeof(vec));
         }
       }
     }
@@ -16377,23 +16488,24 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
+            v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (room1) * 4, sizeof(vec));
+            if (tail > 8) v_store((float*) output + out1 + 2 * x + 8, v_zip_high_32(even1, odd1), (room1 - 8) * 4, sizeof(vec));
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
+            v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (room0) * 4, sizeof(vec));
+            if (tail > 8) v_store((float*) output + out0 + 2 * x + 8, v_zip_high_32(even0, odd0), (room0 - 8) * 4, sizeof(vec));
           }
         } else {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
-            f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
+            v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (8) * 4, sizeof(vec));
+            v_store((float*) output + out1 + 2 * x + 8, v_zip_high_32(even1, odd1), (8) * 4, sizeof(vec));
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
-            f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
+            v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (8) * 4, sizeof(vec));
+            v_store((float*) output + out0 + 2 * x + 8, v_zip_high_32(even0, odd0), (8) * 4, sizeof(vec));
           }
         }
       }
@@ -16489,10 +16601,12 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
           if (tail > 8) f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), room1 - 8);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
           f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
           if (tail > 8) f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), room0 - 8);
         }
@@ -16516,10 +16630,12 @@ OUT_OF_LINE void f32_sum_zip3s2_middle(
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
         if (side < 0) even0 = sum01, odd0 = sum00, even1 = sum11, odd1 = sum10;
         {
+          prefetch_after((float*) output + out1 + 2 * x + 0);
           f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 8);
           f32_sum_store(&state, output, out1 + 2 * x + 8, v_zip_high_32(even1, odd1), 8);
         }
         {
+          prefetch_after((float*) output + out0 + 2 * x + 0);
           f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 8);
           f32_sum_store(&state, output, out0 + 2 * x + 8, v_zip_high_32(even0, odd0), 8);
         }
@@ -16700,9 +16816,14 @@ INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(
 INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold(v_even_64(a, b), v_odd_64(a, b)); }
 INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
-INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// Divides and clamps.
+INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+}
+
+INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f64_sum_scaled(state, v);
   v_store((double*) output + offset, v, count * 8, 32);
 }
 
@@ -17624,8 +17745,8 @@ OUT_OF_LINE void f64_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17677,12 +17798,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f64_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17693,19 +17815,13 @@ OUT_OF_LINE void f64_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const double* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = f64_sum_load(&state, p, 4);
+        const vec v1 = f64_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = f64_sum_load(&state, p + 2 * channels, 4);
         const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
         f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 4);
         partial1 = f64_sum_fold(partial0, row), partial0 = row;
@@ -17754,7 +17870,14 @@ void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__avx2_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f64_sum_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            f64_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f64_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

@@ -398,8 +398,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 16, 16));
@@ -411,8 +411,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -477,8 +477,8 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx512_u16(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -511,7 +511,11 @@ OUT_OF_LINE void u8_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -520,7 +524,9 @@ OUT_OF_LINE void u8_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(32));
       const uint8_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 16, 16));
         const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -539,8 +545,8 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 16, 16));
@@ -560,8 +566,8 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -587,8 +593,9 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -666,8 +673,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx512_u16(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -700,7 +707,11 @@ OUT_OF_LINE void u8_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -709,7 +720,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(16));
       const uint8_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -726,9 +739,10 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = u8_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -745,8 +759,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -770,8 +785,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -846,8 +862,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx512_u16(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -1314,8 +1330,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
@@ -1327,8 +1343,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1393,8 +1409,8 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx512_u16(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1427,7 +1443,11 @@ OUT_OF_LINE void u16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -1436,7 +1456,9 @@ OUT_OF_LINE void u16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(32));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
@@ -1455,8 +1477,8 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
@@ -1476,8 +1498,8 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1503,8 +1525,9 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1582,8 +1605,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx512_u16(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1616,7 +1639,11 @@ OUT_OF_LINE void u16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -1625,7 +1652,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(16));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 32));
@@ -1642,9 +1671,10 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = u16_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -1661,8 +1691,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1686,8 +1717,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1762,8 +1794,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx512_u16(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -2230,8 +2262,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
@@ -2243,8 +2275,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2309,8 +2341,8 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx512_u16(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2343,7 +2375,11 @@ OUT_OF_LINE void s32_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -2352,7 +2388,9 @@ OUT_OF_LINE void s32_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(32));
       const int32_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
@@ -2371,8 +2409,8 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
@@ -2392,8 +2430,8 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2419,8 +2457,9 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2498,8 +2537,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx512_u16(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2532,7 +2571,11 @@ OUT_OF_LINE void s32_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -2541,7 +2584,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(16));
       const int32_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 64));
@@ -2558,9 +2603,10 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec right = s32_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
@@ -2577,8 +2623,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2602,8 +2649,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2678,8 +2726,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx512_u16(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -3144,8 +3192,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
@@ -3157,8 +3205,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3223,8 +3271,8 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx512_u8(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3257,7 +3305,11 @@ OUT_OF_LINE void s64_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -3266,7 +3318,9 @@ OUT_OF_LINE void s64_argmax_rows3s2(
       columns = v_add_64(columns, v_splat_64(16));
       const int64_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
@@ -3285,8 +3339,8 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
@@ -3306,8 +3360,8 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3333,8 +3387,9 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3412,8 +3467,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx512_u8(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3446,7 +3501,11 @@ OUT_OF_LINE void s64_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -3455,7 +3514,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
       columns = v_add_64(columns, v_splat_64(8));
       const int64_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 64));
@@ -3472,9 +3533,10 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
-      {
+      best_index = v_add_64(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec right = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
@@ -3491,8 +3553,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3516,8 +3579,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3592,8 +3656,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx512_u8(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -4060,8 +4124,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
@@ -4073,8 +4137,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4139,8 +4203,8 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx512_u16(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4173,7 +4237,11 @@ OUT_OF_LINE void f16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -4182,7 +4250,9 @@ OUT_OF_LINE void f16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(32));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
@@ -4201,8 +4271,8 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
@@ -4222,8 +4292,8 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4249,8 +4319,9 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4328,8 +4399,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx512_u16(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4362,7 +4433,11 @@ OUT_OF_LINE void f16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -4371,7 +4446,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(16));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 32));
@@ -4388,9 +4465,10 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = f16_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -4407,8 +4485,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4432,8 +4511,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4508,8 +4588,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx512_u16(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4976,8 +5056,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
@@ -4989,8 +5069,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5055,8 +5135,8 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx512_u16(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5089,7 +5169,11 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -5098,7 +5182,9 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(32));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
@@ -5117,8 +5203,8 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
@@ -5138,8 +5224,8 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5165,8 +5251,9 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5244,8 +5331,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx512_u16(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5278,7 +5365,11 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -5287,7 +5378,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(16));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 32));
@@ -5304,9 +5397,10 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
@@ -5323,8 +5417,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5348,8 +5443,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5424,8 +5520,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx512_u16(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5892,8 +5988,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
@@ -5905,8 +6001,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -5971,8 +6067,8 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx512_u16(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6005,7 +6101,11 @@ OUT_OF_LINE void f32_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6014,7 +6114,9 @@ OUT_OF_LINE void f32_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(32));
       const float* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
@@ -6033,8 +6135,8 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
@@ -6054,8 +6156,8 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6081,8 +6183,9 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6160,8 +6263,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx512_u16(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6194,7 +6297,11 @@ OUT_OF_LINE void f32_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6203,7 +6310,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(16));
       const float* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 64));
@@ -6220,9 +6329,10 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec right = f32_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
@@ -6239,8 +6349,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6264,8 +6375,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6340,8 +6452,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx512_u16(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6806,8 +6918,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
@@ -6819,8 +6931,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6885,8 +6997,8 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx512_u8(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6919,7 +7031,11 @@ OUT_OF_LINE void f64_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6928,7 +7044,9 @@ OUT_OF_LINE void f64_argmax_rows3s2(
       columns = v_add_64(columns, v_splat_64(16));
       const double* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
@@ -6947,8 +7065,8 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
@@ -6968,8 +7086,8 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6995,8 +7113,9 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7074,8 +7193,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx512_u8(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7108,7 +7227,11 @@ OUT_OF_LINE void f64_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -7117,7 +7240,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
       columns = v_add_64(columns, v_splat_64(8));
       const double* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 64));
@@ -7134,9 +7259,10 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
-      {
+      best_index = v_add_64(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec right = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
@@ -7153,8 +7279,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7178,8 +7305,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7254,8 +7382,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx512_u8(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7723,8 +7851,8 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 16, 64));
@@ -7736,8 +7864,8 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7802,8 +7930,8 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx512_u16(
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7836,7 +7964,11 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -7845,7 +7977,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(32));
       const float* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 16, 64));
         const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
@@ -7864,8 +7998,8 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 16, 64));
@@ -7885,8 +8019,8 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7912,8 +8046,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -7991,8 +8126,8 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx512_u16(
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8025,7 +8160,11 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -8034,7 +8173,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(16));
       const float* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 64));
@@ -8051,9 +8192,10 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 64));
         const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 64));
         const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 1, 64));
@@ -8070,8 +8212,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8095,8 +8238,9 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8171,8 +8315,8 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx512_u16(
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);

@@ -965,8 +965,8 @@ OUT_OF_LINE void f32_min_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -1023,8 +1023,8 @@ OUT_OF_LINE void f32_min_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -1065,8 +1065,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_min_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1180,7 +1180,8 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f32_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1864,8 +1865,8 @@ OUT_OF_LINE void f32_min_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -1930,8 +1931,8 @@ OUT_OF_LINE void f32_min_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -2013,7 +2014,8 @@ void simdpool_f32_minpool_minmax_ukernel_descend_5s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f32_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3364,8 +3366,8 @@ OUT_OF_LINE void f64_min_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
@@ -3422,8 +3424,8 @@ OUT_OF_LINE void f64_min_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
@@ -3499,7 +3501,8 @@ void simdpool_f64_minpool_minmax_ukernel_descend_3s1__avx512_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f64_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -4183,8 +4186,8 @@ OUT_OF_LINE void f64_min_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
@@ -4249,8 +4252,8 @@ OUT_OF_LINE void f64_min_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
@@ -4332,7 +4335,8 @@ void simdpool_f64_minpool_minmax_ukernel_descend_5s1__avx512_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f64_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -5684,8 +5688,8 @@ OUT_OF_LINE void f32_hastymin_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -5742,8 +5746,8 @@ OUT_OF_LINE void f32_hastymin_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -5784,8 +5788,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_hastymin_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5899,7 +5903,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_3s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_hastymin_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f32_hastymin_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6583,8 +6588,8 @@ OUT_OF_LINE void f32_hastymin_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -6649,8 +6654,8 @@ OUT_OF_LINE void f32_hastymin_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  const vec identity = f32_hastymin_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_hastymin_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -6732,7 +6737,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_5s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_hastymin_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f32_hastymin_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

@@ -1241,8 +1241,8 @@ OUT_OF_LINE void u8_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
@@ -1299,8 +1299,8 @@ OUT_OF_LINE void u8_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
@@ -1373,7 +1373,8 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            u8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1719,7 +1720,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint8_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = u8_sum_quarter(&state, p, p + below);
       v_store_all(out + x, v_narrow_16(first), sizeof(vec) / 2);
     } while ((x += 32) < run);
@@ -2220,8 +2222,8 @@ OUT_OF_LINE void u8_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
@@ -2286,8 +2288,8 @@ OUT_OF_LINE void u8_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
@@ -2366,7 +2368,8 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__avx512_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            u8_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3621,8 +3624,8 @@ OUT_OF_LINE void s8_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
@@ -3679,8 +3682,8 @@ OUT_OF_LINE void s8_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
@@ -3753,7 +3756,8 @@ void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__avx512_u32(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            s8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -4099,7 +4103,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const int8_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = s8_sum_quarter(&state, p, p + below);
       v_store_all(out + x, v_narrow_16(first), sizeof(vec) / 2);
     } while ((x += 32) < run);
@@ -4506,13 +4511,18 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 32);
 }
 
@@ -5639,8 +5649,8 @@ OUT_OF_LINE void u16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -5697,8 +5707,8 @@ OUT_OF_LINE void u16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -5771,7 +5781,8 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            u16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6439,8 +6450,8 @@ OUT_OF_LINE void u16_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -6505,8 +6516,8 @@ OUT_OF_LINE void u16_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -6585,7 +6596,8 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            u16_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6674,13 +6686,18 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 32);
 }
 
@@ -7807,8 +7824,8 @@ OUT_OF_LINE void s16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -7865,8 +7882,8 @@ OUT_OF_LINE void s16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -7939,7 +7956,8 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            s16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -8660,13 +8678,18 @@ INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a
   return v_f32_to_f16(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
+// Divides and clamps.
+INLINE vec f16_sum_scaled(const struct f16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = f16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 32);
 }
 
@@ -9758,8 +9781,8 @@ OUT_OF_LINE void f16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -9816,8 +9839,8 @@ OUT_OF_LINE void f16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -9890,7 +9913,8 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -10242,7 +10266,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = f16_sum_quarter(&state, p, p + below);
       const vec second = f16_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
@@ -11203,13 +11228,18 @@ INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t*
   return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
+// Divides and clamps.
+INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 32);
 }
 
@@ -12301,8 +12331,8 @@ OUT_OF_LINE void bf16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -12359,8 +12389,8 @@ OUT_OF_LINE void bf16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -12433,7 +12463,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            bf16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            bf16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -12785,7 +12816,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = bf16_sum_quarter(&state, p, p + below);
       const vec second = bf16_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
@@ -13739,9 +13771,21 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
+  const vec low = f32_sum_fold(f32_sum_load(state, a, 16), f32_sum_load(state, b, 16));
+  const vec high = f32_sum_fold(f32_sum_load(state, a + 16, 16), f32_sum_load(state, b + 16, 16));
+  return v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000));  // by 0.25
+}
+
+// Divides and clamps.
+INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
+INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f32_sum_scaled(state, v);
   v_store((float*) output + offset, v, count * 4, 64);
 }
 
@@ -14922,8 +14966,8 @@ OUT_OF_LINE void f32_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -14980,8 +15024,8 @@ OUT_OF_LINE void f32_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -15022,8 +15066,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_sum_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15137,7 +15181,8 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f32_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -15471,6 +15516,35 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__avx512_u16(
   }
 }
 
+// Plain means of 2 x 2. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t f32_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const float* row, const float* safe,
+    float* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 512) - 512;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 32 : below, next_step = is_dense ? 64 : 32;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const float* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const float* const p = row + 2 * x;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      prefetch_after(next + 16), prefetch_after(next + second_line + 16);
+      next += next_step;
+      const vec first = f32_sum_quarter(&state, p, p + below);
+      prefetch_after(out + x);
+      v_store_all(out + x, first, sizeof(vec));
+    } while ((x += 16) < run);
+  }
+  return rows;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -15496,6 +15570,11 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
       ptrdiff_t out = plane * a.planes.output;
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+          const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+          if ((left -= done) == 0) break;
+          row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+        }
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
@@ -15530,6 +15609,11 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx512_u16(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 16) {
@@ -15968,8 +16052,8 @@ OUT_OF_LINE void f32_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -16034,8 +16118,8 @@ OUT_OF_LINE void f32_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_32(v_lane_numbers_32(), v_select_32(m_between_32(0, 16 - 1 * channels),
@@ -16117,7 +16201,8 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f32_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -16373,17 +16458,18 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         {
           prefetch_after((float*) output + out1 + 2 * x + 0);
           prefetch_after((float*) output + out1 + 2 * x + 16);
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-          if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
+          v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (room1) * 4, sizeof(vec));
+          if (tail > 16) v_store((float*) output + out1 + 2 * x + 16, v_zip_high_32(even1, odd1), (room1 - 16) * 4, sizeof(vec));
         }
         {
           prefetch_after((float*) output + out0 + 2 * x + 0);
           prefetch_after((float*) output + out0 + 2 * x + 16);
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-          if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+          v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (room0) * 4, sizeof(vec));
+          if (tail > 16) v_store((float*) output + out0 + 2 * x + 16, v_zip_high_32(even0, odd0), (room0 - 16) * 4, sizeof(vec));
         }
       }
       for (x = 0, strip = part->strips; x < last; x += 16, strip++) {
@@ -16393,17 +16479,18 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         {
           prefetch_after((float*) output + out1 + 2 * x + 0);
           prefetch_after((float*) output + out1 + 2 * x + 16);
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-          f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+          v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (16) * 4, sizeof(vec));
+          v_store((float*) output + out1 + 2 * x + 16, v_zip_high_32(even1, odd1), (16) * 4, sizeof(vec));
         }
         {
           prefetch_after((float*) output + out0 + 2 * x + 0);
           prefetch_after((float*) output + out0 + 2 * x + 16);
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-          f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+          v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (16) * 4, sizeof(vec));
+          v_store((float*) output + out0 + 2 * x + 16, v_zip_high_32(even0, odd0), (16) * 4, sizeof(vec));
         }
       }
     }
@@ -16439,23 +16526,24 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 16) f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), room1 - 16);
+            v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (room1) * 4, sizeof(vec));
+            if (tail > 16) v_store((float*) output + out1 + 2 * x + 16, v_zip_high_32(even1, odd1), (room1 - 16) * 4, sizeof(vec));
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 16) f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), room0 - 16);
+            v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (room0) * 4, sizeof(vec));
+            if (tail > 16) v_store((float*) output + out0 + 2 * x + 16, v_zip_high_32(even0, odd0), (room0 - 16) * 4, sizeof(vec));
           }
         } else {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 16);
-            f32_sum_store(&state, output, out1 + 2 * x + 16, v_zip_high_32(even1, odd1), 16);
+            v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (16) * 4, sizeof(vec));
+            v_store((float*) output + out1 + 2 * x + 16, v_zip_high_32(even1, odd1), (16) * 4, sizeof(vec));
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 16);
-            f32_sum_store(&state, output, out0 + 2 * x + 16, v_zip_high_32(even0, odd0), 16);
+            v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (16) * 4, sizeof(vec));
+            v_store((float*) output + out0 + 2 * x + 16, v_zip_high_32(even0, odd0), (16) * 4, sizeof(vec));
           }
         }
       }
@@ -16769,9 +16857,14 @@ INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(
 INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 
-INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// Divides and clamps.
+INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+}
+
+INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f64_sum_scaled(state, v);
   v_store((double*) output + offset, v, count * 8, 64);
 }
 
@@ -17744,8 +17837,8 @@ OUT_OF_LINE void f64_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
@@ -17802,8 +17895,8 @@ OUT_OF_LINE void f64_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_64(v_lane_numbers_64(), v_select_64(m_between_64(0, 8 - 1 * channels),
@@ -17879,7 +17972,8 @@ void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__avx512_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            f64_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

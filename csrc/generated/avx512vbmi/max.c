@@ -102,8 +102,8 @@ OUT_OF_LINE void u8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -160,8 +160,8 @@ OUT_OF_LINE void u8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -237,7 +237,8 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            u8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -923,8 +924,8 @@ OUT_OF_LINE void u8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -989,8 +990,8 @@ OUT_OF_LINE void u8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -1072,7 +1073,8 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            u8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1560,8 +1562,8 @@ OUT_OF_LINE void s8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -1618,8 +1620,8 @@ OUT_OF_LINE void s8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -1695,7 +1697,8 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            s8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -2381,8 +2384,8 @@ OUT_OF_LINE void s8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -2447,8 +2450,8 @@ OUT_OF_LINE void s8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -2530,7 +2533,8 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            s8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3020,8 +3024,8 @@ OUT_OF_LINE void x8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -3078,8 +3082,8 @@ OUT_OF_LINE void x8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -3155,7 +3159,8 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_3s1__avx512vbmi_u64(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            x8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3841,8 +3846,8 @@ OUT_OF_LINE void x8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -3907,8 +3912,8 @@ OUT_OF_LINE void x8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 64, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
   const vec table1 = v_add_8(v_lane_numbers_8(), v_select_8(m_between_8(0, 64 - 1 * channels),
@@ -3990,7 +3995,8 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__avx512vbmi_u64(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            x8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

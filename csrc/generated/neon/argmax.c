@@ -400,8 +400,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 4));
         const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 4, 4));
@@ -413,8 +413,8 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -477,8 +477,8 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__neon_u4(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -512,7 +512,11 @@ OUT_OF_LINE void u8_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -521,7 +525,9 @@ OUT_OF_LINE void u8_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(8));
       const uint8_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 4));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 4, 4));
         const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
@@ -540,8 +546,8 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 4));
         const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 4, 4));
@@ -561,8 +567,8 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -588,8 +594,9 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -665,8 +672,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__neon_u4(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -700,7 +707,11 @@ OUT_OF_LINE void u8_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -709,7 +720,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(4));
       const uint8_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 4));
         const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 4));
@@ -726,9 +739,10 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 4));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 4));
         const vec right = u8_argmax_decode(&state, v_load_all(p + offset1 + 1, 4));
@@ -745,8 +759,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -770,8 +785,9 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -844,8 +860,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__neon_u4(
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -1316,8 +1332,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
@@ -1329,8 +1345,8 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1393,8 +1409,8 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__neon_u4(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1428,7 +1444,11 @@ OUT_OF_LINE void u16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -1437,7 +1457,9 @@ OUT_OF_LINE void u16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(8));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
@@ -1456,8 +1478,8 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
@@ -1477,8 +1499,8 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1504,8 +1526,9 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1581,8 +1604,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__neon_u4(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1616,7 +1639,11 @@ OUT_OF_LINE void u16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -1625,7 +1652,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(4));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 8));
@@ -1642,9 +1671,10 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec right = u16_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
@@ -1661,8 +1691,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1686,8 +1717,9 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1760,8 +1792,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__neon_u4(
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -2232,8 +2264,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
@@ -2245,8 +2277,8 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2309,8 +2341,8 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__neon_u4(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2344,7 +2376,11 @@ OUT_OF_LINE void s32_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -2353,7 +2389,9 @@ OUT_OF_LINE void s32_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(8));
       const int32_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -2372,8 +2410,8 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
@@ -2393,8 +2431,8 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2420,8 +2458,9 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2497,8 +2536,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__neon_u4(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2532,7 +2571,11 @@ OUT_OF_LINE void s32_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -2541,7 +2584,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(4));
       const int32_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -2558,9 +2603,10 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = s32_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -2577,8 +2623,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2602,8 +2649,9 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2676,8 +2724,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__neon_u4(
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -3146,8 +3194,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
@@ -3159,8 +3207,8 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3223,8 +3271,8 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__neon_u2(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3258,7 +3306,11 @@ OUT_OF_LINE void s64_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 2 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -3267,7 +3319,9 @@ OUT_OF_LINE void s64_argmax_rows3s2(
       columns = v_add_64(columns, v_splat_64(4));
       const int64_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -3286,8 +3340,8 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
@@ -3307,8 +3361,8 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3334,8 +3388,9 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3411,8 +3466,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__neon_u2(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3446,7 +3501,11 @@ OUT_OF_LINE void s64_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 2 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -3455,7 +3514,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
       columns = v_add_64(columns, v_splat_64(2));
       const int64_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -3472,9 +3533,10 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
-      {
+      best_index = v_add_64(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -3491,8 +3553,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3516,8 +3579,9 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3590,8 +3654,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__neon_u2(
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -4062,8 +4126,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
@@ -4075,8 +4139,8 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4139,8 +4203,8 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__neon_u4(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4174,7 +4238,11 @@ OUT_OF_LINE void f16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -4183,7 +4251,9 @@ OUT_OF_LINE void f16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(8));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
@@ -4202,8 +4272,8 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
@@ -4223,8 +4293,8 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4250,8 +4320,9 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4327,8 +4398,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__neon_u4(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4362,7 +4433,11 @@ OUT_OF_LINE void f16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -4371,7 +4446,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(4));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 8));
@@ -4388,9 +4465,10 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec right = f16_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
@@ -4407,8 +4485,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4432,8 +4511,9 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4506,8 +4586,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__neon_u4(
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4978,8 +5058,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
@@ -4991,8 +5071,8 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5055,8 +5135,8 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__neon_u4(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5090,7 +5170,11 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -5099,7 +5183,9 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(8));
       const uint16_t* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
@@ -5118,8 +5204,8 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
@@ -5139,8 +5225,8 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5166,8 +5252,9 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5243,8 +5330,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__neon_u4(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5278,7 +5365,11 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -5287,7 +5378,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(4));
       const uint16_t* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 8));
@@ -5304,9 +5397,10 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
@@ -5323,8 +5417,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5348,8 +5443,9 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5422,8 +5518,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__neon_u4(
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5894,8 +5990,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
@@ -5907,8 +6003,8 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -5971,8 +6067,8 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__neon_u4(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6006,7 +6102,11 @@ OUT_OF_LINE void f32_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6015,7 +6115,9 @@ OUT_OF_LINE void f32_argmax_rows3s2(
       columns = v_add_32(columns, v_splat_32(8));
       const float* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -6034,8 +6136,8 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
+      best_index = v_add_32(best_index, index0);
       {
         const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
@@ -6055,8 +6157,8 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6082,8 +6184,9 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6159,8 +6262,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__neon_u4(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6194,7 +6297,11 @@ OUT_OF_LINE void f32_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_32(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6203,7 +6310,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
       columns = v_add_32(columns, v_splat_32(4));
       const float* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -6220,9 +6329,10 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-        best_index = v_add_32(best_index, index0);
       }
-      {
+      best_index = v_add_32(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = f32_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -6239,8 +6349,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_32(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6264,8 +6375,9 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
-        run_index = v_add_32(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_32(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6338,8 +6450,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__neon_u4(
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
             }
-            run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           }
+          run_index = v_add_32(run_index, v_splat_32(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6808,8 +6920,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
@@ -6821,8 +6933,8 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6885,8 +6997,8 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__neon_u2(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6920,7 +7032,11 @@ OUT_OF_LINE void f64_argmax_rows3s2(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last run is the first of the one below, its contest is held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][1][2];
+  const bool keeps = outputs <= MOST * 2 && offset2 == a.rows.input;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -6929,7 +7045,9 @@ OUT_OF_LINE void f64_argmax_rows3s2(
       columns = v_add_64(columns, v_splat_64(4));
       const double* const p = row + 2 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
@@ -6948,8 +7066,8 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
+      best_index = v_add_64(best_index, index0);
       {
         const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
@@ -6969,8 +7087,8 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -6996,8 +7114,9 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7073,8 +7192,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__neon_u2(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7108,7 +7227,11 @@ OUT_OF_LINE void f64_argmax_rows3s1(
   const ptrdiff_t offset1 = a.cross.offsets[1];
   const vec index2 = v_splat_64(a.cross.indices[2]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
-  for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
+  // Where a window's last runs are the first of the one below, their contests are held only once.
+  enum { MOST = 4096 / sizeof(vec) };
+  vec kept[MOST][2][2];
+  const bool keeps = outputs <= MOST * 2 && offset1 == a.rows.input && offset2 == 2 * offset1;
+  for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
     vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
     for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
       // A tap in the padding stands for the middle one.
@@ -7117,7 +7240,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
       columns = v_add_64(columns, v_splat_64(2));
       const double* const p = row + 1 * x;
       vec best, best_index, run, run_index;
-      {
+      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
+      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      else {
         const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 16));
@@ -7134,9 +7259,10 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
-        best_index = v_add_64(best_index, index0);
       }
-      {
+      best_index = v_add_64(best_index, index0);
+      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      else {
         const vec left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
         const vec right = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
@@ -7153,8 +7279,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index1);
       }
+      earlier[0][0] = run, earlier[0][1] = run_index;
+      run_index = v_add_64(run_index, index1);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7178,8 +7305,9 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
-        run_index = v_add_64(run_index, index2);
       }
+      earlier[1][0] = run, earlier[1][1] = run_index;
+      run_index = v_add_64(run_index, index2);
       {
         const vec v = run, v_index = run_index;
         const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7252,8 +7380,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__neon_u2(
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
             }
-            run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           }
+          run_index = v_add_64(run_index, v_splat_64(a.cross.indices[i]));
           if (i == 0) best = run, best_index = run_index;
           const vec v = run, v_index = run_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);

@@ -911,8 +911,8 @@ OUT_OF_LINE void u8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -964,12 +964,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -980,19 +981,13 @@ OUT_OF_LINE void u8_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = u8_max_load(&state, p, 16);
+        const vec v1 = u8_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = u8_max_load(&state, p + 2 * channels, 16);
         const vec row = u8_max_fold(v0, u8_max_fold(v1, v2));
         u8_max_store(&state, output, out, u8_max_fold(partial1, row), 16);
         partial1 = u8_max_fold(partial0, row), partial0 = row;
@@ -1041,7 +1036,14 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_3s1__neon_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            u8_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            u8_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1732,8 +1734,8 @@ OUT_OF_LINE void u8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1791,12 +1793,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_max state = u8_max_prepare(params);
-  const vec identity = u8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1807,23 +1810,15 @@ OUT_OF_LINE void u8_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, u8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, u8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, u8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, u8_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, u8_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = u8_max_load(&state, p, 16);
+        const vec v1 = u8_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = u8_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = u8_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = u8_max_load(&state, p + 4 * channels, 16);
         const vec row = u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4)));
         u8_max_store(&state, output, out, u8_max_fold(partial3, row), 16);
         partial3 = u8_max_fold(partial2, row), partial2 = u8_max_fold(partial1, row), partial1 = u8_max_fold(partial0, row), partial0 = row;
@@ -1872,7 +1867,14 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__neon_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            u8_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            u8_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -2927,8 +2929,8 @@ OUT_OF_LINE void s8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2980,12 +2982,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2996,19 +2999,13 @@ OUT_OF_LINE void s8_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = s8_max_load(&state, p, 16);
+        const vec v1 = s8_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = s8_max_load(&state, p + 2 * channels, 16);
         const vec row = s8_max_fold(v0, s8_max_fold(v1, v2));
         s8_max_store(&state, output, out, s8_max_fold(partial1, row), 16);
         partial1 = s8_max_fold(partial0, row), partial0 = row;
@@ -3057,7 +3054,14 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_3s1__neon_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            s8_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            s8_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s8_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3748,8 +3752,8 @@ OUT_OF_LINE void s8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3807,12 +3811,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_max state = s8_max_prepare(params);
-  const vec identity = s8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3823,23 +3828,15 @@ OUT_OF_LINE void s8_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, s8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, s8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, s8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, s8_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, s8_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = s8_max_load(&state, p, 16);
+        const vec v1 = s8_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = s8_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = s8_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = s8_max_load(&state, p + 4 * channels, 16);
         const vec row = s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4)));
         s8_max_store(&state, output, out, s8_max_fold(partial3, row), 16);
         partial3 = s8_max_fold(partial2, row), partial2 = s8_max_fold(partial1, row), partial1 = s8_max_fold(partial0, row), partial0 = row;
@@ -3888,7 +3885,14 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__neon_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            s8_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            s8_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s8_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -4943,8 +4947,8 @@ OUT_OF_LINE void u16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -4996,12 +5000,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5012,19 +5017,13 @@ OUT_OF_LINE void u16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = u16_max_load(&state, p, 8);
+        const vec v1 = u16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = u16_max_load(&state, p + 2 * channels, 8);
         const vec row = u16_max_fold(v0, u16_max_fold(v1, v2));
         u16_max_store(&state, output, out, u16_max_fold(partial1, row), 8);
         partial1 = u16_max_fold(partial0, row), partial0 = row;
@@ -5073,7 +5072,14 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            u16_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            u16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -5764,8 +5770,8 @@ OUT_OF_LINE void u16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5823,12 +5829,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_max state = u16_max_prepare(params);
-  const vec identity = u16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5839,23 +5846,15 @@ OUT_OF_LINE void u16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, u16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, u16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = u16_max_load(&state, p, 8);
+        const vec v1 = u16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = u16_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = u16_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = u16_max_load(&state, p + 4 * channels, 8);
         const vec row = u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4)));
         u16_max_store(&state, output, out, u16_max_fold(partial3, row), 8);
         partial3 = u16_max_fold(partial2, row), partial2 = u16_max_fold(partial1, row), partial1 = u16_max_fold(partial0, row), partial0 = row;
@@ -5904,7 +5903,14 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            u16_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            u16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6959,8 +6965,8 @@ OUT_OF_LINE void s16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7012,12 +7018,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7028,19 +7035,13 @@ OUT_OF_LINE void s16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = s16_max_load(&state, p, 8);
+        const vec v1 = s16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = s16_max_load(&state, p + 2 * channels, 8);
         const vec row = s16_max_fold(v0, s16_max_fold(v1, v2));
         s16_max_store(&state, output, out, s16_max_fold(partial1, row), 8);
         partial1 = s16_max_fold(partial0, row), partial0 = row;
@@ -7089,7 +7090,14 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            s16_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            s16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -7780,8 +7788,8 @@ OUT_OF_LINE void s16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7839,12 +7847,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s16_max state = s16_max_prepare(params);
-  const vec identity = s16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7855,23 +7864,15 @@ OUT_OF_LINE void s16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, s16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, s16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = s16_max_load(&state, p, 8);
+        const vec v1 = s16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = s16_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = s16_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = s16_max_load(&state, p + 4 * channels, 8);
         const vec row = s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4)));
         s16_max_store(&state, output, out, s16_max_fold(partial3, row), 8);
         partial3 = s16_max_fold(partial2, row), partial2 = s16_max_fold(partial1, row), partial1 = s16_max_fold(partial0, row), partial0 = row;
@@ -7920,7 +7921,14 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            s16_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            s16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -8995,8 +9003,8 @@ OUT_OF_LINE void f16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9048,12 +9056,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9064,19 +9073,13 @@ OUT_OF_LINE void f16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = f16_max_load(&state, p, 8);
+        const vec v1 = f16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = f16_max_load(&state, p + 2 * channels, 8);
         const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
         f16_max_store(&state, output, out, f16_max_fold(partial1, row), 8);
         partial1 = f16_max_fold(partial0, row), partial0 = row;
@@ -9125,7 +9128,14 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f16_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            f16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -9816,8 +9826,8 @@ OUT_OF_LINE void f16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9875,12 +9885,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9891,23 +9902,15 @@ OUT_OF_LINE void f16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = f16_max_load(&state, p, 8);
+        const vec v1 = f16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = f16_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = f16_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = f16_max_load(&state, p + 4 * channels, 8);
         const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
         f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
         partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
@@ -9956,7 +9959,14 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f16_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            f16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -11031,8 +11041,8 @@ OUT_OF_LINE void bf16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11084,12 +11094,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void bf16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11100,19 +11111,13 @@ OUT_OF_LINE void bf16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = bf16_max_load(&state, p, 8);
+        const vec v1 = bf16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = bf16_max_load(&state, p + 2 * channels, 8);
         const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
         bf16_max_store(&state, output, out, bf16_max_fold(partial1, row), 8);
         partial1 = bf16_max_fold(partial0, row), partial0 = row;
@@ -11161,7 +11166,14 @@ void simdpool_bf16_maxpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            bf16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            bf16_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            bf16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            bf16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -11852,8 +11864,8 @@ OUT_OF_LINE void bf16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11911,12 +11923,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void bf16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -11927,23 +11940,15 @@ OUT_OF_LINE void bf16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, bf16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, bf16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = bf16_max_load(&state, p, 8);
+        const vec v1 = bf16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = bf16_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = bf16_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = bf16_max_load(&state, p + 4 * channels, 8);
         const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
         bf16_max_store(&state, output, out, bf16_max_fold(partial3, row), 8);
         partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
@@ -11992,7 +11997,14 @@ void simdpool_bf16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            bf16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            bf16_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            bf16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            bf16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -13043,8 +13055,8 @@ OUT_OF_LINE void f32_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13096,12 +13108,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13112,19 +13125,13 @@ OUT_OF_LINE void f32_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = f32_max_load(&state, p, 4);
+        const vec v1 = f32_max_load(&state, p + 1 * channels, 4);
+        const vec v2 = f32_max_load(&state, p + 2 * channels, 4);
         const vec row = f32_max_fold(v0, f32_max_fold(v1, v2));
         f32_max_store(&state, output, out, f32_max_fold(partial1, row), 4);
         partial1 = f32_max_fold(partial0, row), partial0 = row;
@@ -13138,8 +13145,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_max_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -13253,7 +13260,14 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f32_max_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            f32_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_max_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -13944,8 +13958,8 @@ OUT_OF_LINE void f32_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -14003,12 +14017,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_max state = f32_max_prepare(params);
-  const vec identity = f32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -14019,23 +14034,15 @@ OUT_OF_LINE void f32_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_max_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_max_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_max_load(&state, p + 4 * channels, 4), identity);
+        const vec v0 = f32_max_load(&state, p, 4);
+        const vec v1 = f32_max_load(&state, p + 1 * channels, 4);
+        const vec v2 = f32_max_load(&state, p + 2 * channels, 4);
+        const vec v3 = f32_max_load(&state, p + 3 * channels, 4);
+        const vec v4 = f32_max_load(&state, p + 4 * channels, 4);
         const vec row = f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4)));
         f32_max_store(&state, output, out, f32_max_fold(partial3, row), 4);
         partial3 = f32_max_fold(partial2, row), partial2 = f32_max_fold(partial1, row), partial1 = f32_max_fold(partial0, row), partial0 = row;
@@ -14084,7 +14091,14 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_5s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f32_max_descend5s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 4);
+            f32_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_max_descend5s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -15091,8 +15105,8 @@ OUT_OF_LINE void f64_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15144,12 +15158,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f64_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_max state = f64_max_prepare(params);
-  const vec identity = f64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15160,19 +15175,13 @@ OUT_OF_LINE void f64_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 2 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const double* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_max_load(&state, p, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_max_load(&state, p + 1 * channels, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_max_load(&state, p + 2 * channels, 2), identity);
+        const vec v0 = f64_max_load(&state, p, 2);
+        const vec v1 = f64_max_load(&state, p + 1 * channels, 2);
+        const vec v2 = f64_max_load(&state, p + 2 * channels, 2);
         const vec row = f64_max_fold(v0, f64_max_fold(v1, v2));
         f64_max_store(&state, output, out, f64_max_fold(partial1, row), 2);
         partial1 = f64_max_fold(partial0, row), partial0 = row;
@@ -15221,7 +15230,14 @@ void simdpool_f64_maxpool_minmax_ukernel_descend_3s1__neon_u2(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 2;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 2) / 2, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 1) / 2, to);
+            f64_max_descend3s1_wide(a, io, params, plane, first + from * 2, to - from, top, stop, partials + from * 2);
+            f64_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f64_max_descend3s1_middle(a, io, params, plane, 1, first + to * 2, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -16926,8 +16942,8 @@ OUT_OF_LINE void x8_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -16979,12 +16995,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x8_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -16995,19 +17012,13 @@ OUT_OF_LINE void x8_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
+        const vec v0 = x8_max_load(&state, p, 16);
+        const vec v1 = x8_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = x8_max_load(&state, p + 2 * channels, 16);
         const vec row = x8_max_fold(v0, x8_max_fold(v1, v2));
         x8_max_store(&state, output, out, x8_max_fold(partial1, row), 16);
         partial1 = x8_max_fold(partial0, row), partial0 = row;
@@ -17056,7 +17067,14 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_3s1__neon_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            x8_max_descend3s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 2);
+            x8_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x8_max_descend3s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -17747,8 +17765,8 @@ OUT_OF_LINE void x8_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17806,12 +17824,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x8_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x8_max state = x8_max_prepare(params);
-  const vec identity = x8_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x8_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 16, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17822,23 +17841,15 @@ OUT_OF_LINE void x8_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 16) {
       const ptrdiff_t c = least(first, last);
-      mask8 inside0 = m_between_8(0, 16), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 16 > cells) {
-        inside0 = m_between_8(within(-(c - lead), 16), within(cells - (c - lead), 16));
-        inside1 = m_between_8(within(-(c - lead + 1 * channels), 16), within(cells - (c - lead + 1 * channels), 16));
-        inside2 = m_between_8(within(-(c - lead + 2 * channels), 16), within(cells - (c - lead + 2 * channels), 16));
-        inside3 = m_between_8(within(-(c - lead + 3 * channels), 16), within(cells - (c - lead + 3 * channels), 16));
-        inside4 = m_between_8(within(-(c - lead + 4 * channels), 16), within(cells - (c - lead + 4 * channels), 16));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_8(inside0, x8_max_load(&state, p, 16), identity);
-        const vec v1 = v_select_8(inside1, x8_max_load(&state, p + 1 * channels, 16), identity);
-        const vec v2 = v_select_8(inside2, x8_max_load(&state, p + 2 * channels, 16), identity);
-        const vec v3 = v_select_8(inside3, x8_max_load(&state, p + 3 * channels, 16), identity);
-        const vec v4 = v_select_8(inside4, x8_max_load(&state, p + 4 * channels, 16), identity);
+        const vec v0 = x8_max_load(&state, p, 16);
+        const vec v1 = x8_max_load(&state, p + 1 * channels, 16);
+        const vec v2 = x8_max_load(&state, p + 2 * channels, 16);
+        const vec v3 = x8_max_load(&state, p + 3 * channels, 16);
+        const vec v4 = x8_max_load(&state, p + 4 * channels, 16);
         const vec row = x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, x8_max_fold(v3, v4)));
         x8_max_store(&state, output, out, x8_max_fold(partial3, row), 16);
         partial3 = x8_max_fold(partial2, row), partial2 = x8_max_fold(partial1, row), partial1 = x8_max_fold(partial0, row), partial0 = row;
@@ -17887,7 +17898,14 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__neon_u16(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x8_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 16;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 16) / 16, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 15) / 16, to);
+            x8_max_descend5s1_wide(a, io, params, plane, first + from * 16, to - from, top, stop, partials + from * 4);
+            x8_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x8_max_descend5s1_middle(a, io, params, plane, 1, first + to * 16, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -18813,8 +18831,8 @@ OUT_OF_LINE void x16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -18866,12 +18884,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -18882,19 +18901,13 @@ OUT_OF_LINE void x16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = x16_max_load(&state, p, 8);
+        const vec v1 = x16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = x16_max_load(&state, p + 2 * channels, 8);
         const vec row = x16_max_fold(v0, x16_max_fold(v1, v2));
         x16_max_store(&state, output, out, x16_max_fold(partial1, row), 8);
         partial1 = x16_max_fold(partial0, row), partial0 = row;
@@ -18943,7 +18956,14 @@ void simdpool_x16_maxpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            x16_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            x16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -19634,8 +19654,8 @@ OUT_OF_LINE void x16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -19693,12 +19713,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void x16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct x16_max state = x16_max_prepare(params);
-  const vec identity = x16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = x16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -19709,23 +19730,15 @@ OUT_OF_LINE void x16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, x16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, x16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, x16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, x16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, x16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = x16_max_load(&state, p, 8);
+        const vec v1 = x16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = x16_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = x16_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = x16_max_load(&state, p + 4 * channels, 8);
         const vec row = x16_max_fold(x16_max_fold(v0, v1), x16_max_fold(v2, x16_max_fold(v3, v4)));
         x16_max_store(&state, output, out, x16_max_fold(partial3, row), 8);
         partial3 = x16_max_fold(partial2, row), partial2 = x16_max_fold(partial1, row), partial1 = x16_max_fold(partial0, row), partial0 = row;
@@ -19774,7 +19787,14 @@ void simdpool_x16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            x16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            x16_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            x16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            x16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -20723,8 +20743,8 @@ OUT_OF_LINE void k16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -20776,12 +20796,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -20792,19 +20813,13 @@ OUT_OF_LINE void k16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = k16_max_load(&state, p, 8);
+        const vec v1 = k16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = k16_max_load(&state, p + 2 * channels, 8);
         const vec row = k16_max_fold(v0, k16_max_fold(v1, v2));
         k16_max_store(&state, output, out, k16_max_fold(partial1, row), 8);
         partial1 = k16_max_fold(partial0, row), partial0 = row;
@@ -20853,7 +20868,14 @@ void simdpool_k16_maxpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            k16_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            k16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -21544,8 +21566,8 @@ OUT_OF_LINE void k16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -21603,12 +21625,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k16_max state = k16_max_prepare(params);
-  const vec identity = k16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -21619,23 +21642,15 @@ OUT_OF_LINE void k16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, k16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, k16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, k16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, k16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, k16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = k16_max_load(&state, p, 8);
+        const vec v1 = k16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = k16_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = k16_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = k16_max_load(&state, p + 4 * channels, 8);
         const vec row = k16_max_fold(k16_max_fold(v0, v1), k16_max_fold(v2, k16_max_fold(v3, v4)));
         k16_max_store(&state, output, out, k16_max_fold(partial3, row), 8);
         partial3 = k16_max_fold(partial2, row), partial2 = k16_max_fold(partial1, row), partial1 = k16_max_fold(partial0, row), partial0 = row;
@@ -21684,7 +21699,14 @@ void simdpool_k16_maxpool_minmax_ukernel_descend_5s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            k16_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            k16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -22629,8 +22651,8 @@ OUT_OF_LINE void k32_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -22682,12 +22704,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k32_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -22698,19 +22721,13 @@ OUT_OF_LINE void k32_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int32_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = k32_max_load(&state, p, 4);
+        const vec v1 = k32_max_load(&state, p + 1 * channels, 4);
+        const vec v2 = k32_max_load(&state, p + 2 * channels, 4);
         const vec row = k32_max_fold(v0, k32_max_fold(v1, v2));
         k32_max_store(&state, output, out, k32_max_fold(partial1, row), 4);
         partial1 = k32_max_fold(partial0, row), partial0 = row;
@@ -22759,7 +22776,14 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k32_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            k32_max_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            k32_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k32_max_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -23450,8 +23474,8 @@ OUT_OF_LINE void k32_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -23509,12 +23533,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k32_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k32_max state = k32_max_prepare(params);
-  const vec identity = k32_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k32_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -23525,23 +23550,15 @@ OUT_OF_LINE void k32_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const int32_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, k32_max_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, k32_max_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, k32_max_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, k32_max_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, k32_max_load(&state, p + 4 * channels, 4), identity);
+        const vec v0 = k32_max_load(&state, p, 4);
+        const vec v1 = k32_max_load(&state, p + 1 * channels, 4);
+        const vec v2 = k32_max_load(&state, p + 2 * channels, 4);
+        const vec v3 = k32_max_load(&state, p + 3 * channels, 4);
+        const vec v4 = k32_max_load(&state, p + 4 * channels, 4);
         const vec row = k32_max_fold(k32_max_fold(v0, v1), k32_max_fold(v2, k32_max_fold(v3, v4)));
         k32_max_store(&state, output, out, k32_max_fold(partial3, row), 4);
         partial3 = k32_max_fold(partial2, row), partial2 = k32_max_fold(partial1, row), partial1 = k32_max_fold(partial0, row), partial0 = row;
@@ -23590,7 +23607,14 @@ void simdpool_k32_maxpool_minmax_ukernel_descend_5s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k32_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            k32_max_descend5s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 4);
+            k32_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k32_max_descend5s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -24491,8 +24515,8 @@ OUT_OF_LINE void k64_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct k64_max state = k64_max_prepare(params);
-  const vec identity = k64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -24544,12 +24568,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void k64_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct k64_max state = k64_max_prepare(params);
-  const vec identity = k64_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = k64_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -24560,19 +24585,13 @@ OUT_OF_LINE void k64_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 2 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int64_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, k64_max_load(&state, p, 2), identity);
-        const vec v1 = v_select_64(inside1, k64_max_load(&state, p + 1 * channels, 2), identity);
-        const vec v2 = v_select_64(inside2, k64_max_load(&state, p + 2 * channels, 2), identity);
+        const vec v0 = k64_max_load(&state, p, 2);
+        const vec v1 = k64_max_load(&state, p + 1 * channels, 2);
+        const vec v2 = k64_max_load(&state, p + 2 * channels, 2);
         const vec row = k64_max_fold(v0, k64_max_fold(v1, v2));
         k64_max_store(&state, output, out, k64_max_fold(partial1, row), 2);
         partial1 = k64_max_fold(partial0, row), partial0 = row;
@@ -24621,7 +24640,14 @@ void simdpool_k64_maxpool_minmax_ukernel_descend_3s1__neon_u2(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            k64_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 2;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 2) / 2, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 1) / 2, to);
+            k64_max_descend3s1_wide(a, io, params, plane, first + from * 2, to - from, top, stop, partials + from * 2);
+            k64_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            k64_max_descend3s1_middle(a, io, params, plane, 1, first + to * 2, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

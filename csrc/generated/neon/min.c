@@ -907,8 +907,8 @@ OUT_OF_LINE void f32_min_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -960,12 +960,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_min_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -976,19 +977,13 @@ OUT_OF_LINE void f32_min_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = f32_min_load(&state, p, 4);
+        const vec v1 = f32_min_load(&state, p + 1 * channels, 4);
+        const vec v2 = f32_min_load(&state, p + 2 * channels, 4);
         const vec row = f32_min_fold(v0, f32_min_fold(v1, v2));
         f32_min_store(&state, output, out, f32_min_fold(partial1, row), 4);
         partial1 = f32_min_fold(partial0, row), partial0 = row;
@@ -1002,8 +997,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_min_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1117,7 +1112,14 @@ void simdpool_f32_minpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f32_min_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            f32_min_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_min_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1808,8 +1810,8 @@ OUT_OF_LINE void f32_min_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1867,12 +1869,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_min_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_min state = f32_min_prepare(params);
-  const vec identity = f32_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1883,23 +1886,15 @@ OUT_OF_LINE void f32_min_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_min_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_min_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_min_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_min_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_min_load(&state, p + 4 * channels, 4), identity);
+        const vec v0 = f32_min_load(&state, p, 4);
+        const vec v1 = f32_min_load(&state, p + 1 * channels, 4);
+        const vec v2 = f32_min_load(&state, p + 2 * channels, 4);
+        const vec v3 = f32_min_load(&state, p + 3 * channels, 4);
+        const vec v4 = f32_min_load(&state, p + 4 * channels, 4);
         const vec row = f32_min_fold(f32_min_fold(v0, v1), f32_min_fold(v2, f32_min_fold(v3, v4)));
         f32_min_store(&state, output, out, f32_min_fold(partial3, row), 4);
         partial3 = f32_min_fold(partial2, row), partial2 = f32_min_fold(partial1, row), partial1 = f32_min_fold(partial0, row), partial0 = row;
@@ -1948,7 +1943,14 @@ void simdpool_f32_minpool_minmax_ukernel_descend_5s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_min_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f32_min_descend5s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 4);
+            f32_min_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_min_descend5s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -2824,8 +2826,8 @@ OUT_OF_LINE void f64_min_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2877,12 +2879,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f64_min_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_min state = f64_min_prepare(params);
-  const vec identity = f64_min_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_min_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2893,19 +2896,13 @@ OUT_OF_LINE void f64_min_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 2 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const double* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_min_load(&state, p, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_min_load(&state, p + 1 * channels, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_min_load(&state, p + 2 * channels, 2), identity);
+        const vec v0 = f64_min_load(&state, p, 2);
+        const vec v1 = f64_min_load(&state, p + 1 * channels, 2);
+        const vec v2 = f64_min_load(&state, p + 2 * channels, 2);
         const vec row = f64_min_fold(v0, f64_min_fold(v1, v2));
         f64_min_store(&state, output, out, f64_min_fold(partial1, row), 2);
         partial1 = f64_min_fold(partial0, row), partial0 = row;
@@ -2954,7 +2951,14 @@ void simdpool_f64_minpool_minmax_ukernel_descend_3s1__neon_u2(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_min_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 2;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 2) / 2, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 1) / 2, to);
+            f64_min_descend3s1_wide(a, io, params, plane, first + from * 2, to - from, top, stop, partials + from * 2);
+            f64_min_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f64_min_descend3s1_middle(a, io, params, plane, 1, first + to * 2, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

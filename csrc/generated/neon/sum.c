@@ -1206,8 +1206,8 @@ OUT_OF_LINE void u8_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1259,12 +1259,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1275,19 +1276,13 @@ OUT_OF_LINE void u8_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = u8_sum_load(&state, p, 8);
+        const vec v1 = u8_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = u8_sum_load(&state, p + 2 * channels, 8);
         const vec row = u8_sum_fold(v0, u8_sum_fold(v1, v2));
         u8_sum_store(&state, output, out, u8_sum_fold(partial1, row), 8);
         partial1 = u8_sum_fold(partial0, row), partial0 = row;
@@ -1336,7 +1331,14 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            u8_sum_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            u8_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1678,7 +1680,8 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint8_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = u8_sum_quarter(&state, p, p + below);
       const vec second = u8_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
@@ -2172,8 +2175,8 @@ OUT_OF_LINE void u8_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2231,12 +2234,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u8_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u8_sum state = u8_sum_prepare(params);
-  const vec identity = u8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -2247,23 +2251,15 @@ OUT_OF_LINE void u8_sum_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, u8_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, u8_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, u8_sum_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, u8_sum_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, u8_sum_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = u8_sum_load(&state, p, 8);
+        const vec v1 = u8_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = u8_sum_load(&state, p + 2 * channels, 8);
+        const vec v3 = u8_sum_load(&state, p + 3 * channels, 8);
+        const vec v4 = u8_sum_load(&state, p + 4 * channels, 8);
         const vec row = u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4)));
         u8_sum_store(&state, output, out, u8_sum_fold(partial3, row), 8);
         partial3 = u8_sum_fold(partial2, row), partial2 = u8_sum_fold(partial1, row), partial1 = u8_sum_fold(partial0, row), partial0 = row;
@@ -2312,7 +2308,14 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u8_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            u8_sum_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            u8_sum_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u8_sum_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -3532,8 +3535,8 @@ OUT_OF_LINE void s8_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3585,12 +3588,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s8_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s8_sum state = s8_sum_prepare(params);
-  const vec identity = s8_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s8_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -3601,19 +3605,13 @@ OUT_OF_LINE void s8_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int8_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, s8_sum_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, s8_sum_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, s8_sum_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = s8_sum_load(&state, p, 8);
+        const vec v1 = s8_sum_load(&state, p + 1 * channels, 8);
+        const vec v2 = s8_sum_load(&state, p + 2 * channels, 8);
         const vec row = s8_sum_fold(v0, s8_sum_fold(v1, v2));
         s8_sum_store(&state, output, out, s8_sum_fold(partial1, row), 8);
         partial1 = s8_sum_fold(partial0, row), partial0 = row;
@@ -3662,7 +3660,14 @@ void simdpool_s8_sumpool_minmax_ukernel_descend_3s1__neon_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s8_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            s8_sum_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            s8_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s8_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -4004,7 +4009,8 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const int8_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = s8_sum_quarter(&state, p, p + below);
       const vec second = s8_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
@@ -4404,13 +4410,18 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
 }
 
@@ -5496,8 +5507,8 @@ OUT_OF_LINE void u16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5549,12 +5560,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -5565,19 +5577,13 @@ OUT_OF_LINE void u16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = u16_sum_load(&state, p, 4);
+        const vec v1 = u16_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = u16_sum_load(&state, p + 2 * channels, 4);
         const vec row = u16_sum_fold(v0, u16_sum_fold(v1, v2));
         u16_sum_store(&state, output, out, u16_sum_fold(partial1, row), 4);
         partial1 = u16_sum_fold(partial0, row), partial0 = row;
@@ -5626,7 +5632,14 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            u16_sum_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            u16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6289,8 +6302,8 @@ OUT_OF_LINE void u16_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -6348,12 +6361,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void u16_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct u16_sum state = u16_sum_prepare(params);
-  const vec identity = u16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = u16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -6364,23 +6378,15 @@ OUT_OF_LINE void u16_sum_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, u16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, u16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, u16_sum_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, u16_sum_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, u16_sum_load(&state, p + 4 * channels, 4), identity);
+        const vec v0 = u16_sum_load(&state, p, 4);
+        const vec v1 = u16_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = u16_sum_load(&state, p + 2 * channels, 4);
+        const vec v3 = u16_sum_load(&state, p + 3 * channels, 4);
+        const vec v4 = u16_sum_load(&state, p + 4 * channels, 4);
         const vec row = u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, u16_sum_fold(v3, v4)));
         u16_sum_store(&state, output, out, u16_sum_fold(partial3, row), 4);
         partial3 = u16_sum_fold(partial2, row), partial2 = u16_sum_fold(partial1, row), partial1 = u16_sum_fold(partial0, row), partial0 = row;
@@ -6429,7 +6435,14 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            u16_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            u16_sum_descend5s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 4);
+            u16_sum_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            u16_sum_descend5s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -6518,13 +6531,18 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
 }
 
@@ -7610,8 +7628,8 @@ OUT_OF_LINE void s16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7663,12 +7681,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void s16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct s16_sum state = s16_sum_prepare(params);
-  const vec identity = s16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = s16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -7679,19 +7698,13 @@ OUT_OF_LINE void s16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const int16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, s16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, s16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, s16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = s16_sum_load(&state, p, 4);
+        const vec v1 = s16_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = s16_sum_load(&state, p + 2 * channels, 4);
         const vec row = s16_sum_fold(v0, s16_sum_fold(v1, v2));
         s16_sum_store(&state, output, out, s16_sum_fold(partial1, row), 4);
         partial1 = s16_sum_fold(partial0, row), partial0 = row;
@@ -7740,7 +7753,14 @@ void simdpool_s16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            s16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            s16_sum_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            s16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            s16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -8456,13 +8476,18 @@ INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a
   return v_f32_to_f16(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
+// Divides and clamps.
+INLINE vec f16_sum_scaled(const struct f16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = f16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 8);
 }
 
@@ -9518,8 +9543,8 @@ OUT_OF_LINE void f16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9571,12 +9596,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const vec identity = f16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -9587,19 +9613,13 @@ OUT_OF_LINE void f16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = f16_sum_load(&state, p, 4);
+        const vec v1 = f16_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = f16_sum_load(&state, p + 2 * channels, 4);
         const vec row = f16_sum_fold(v0, f16_sum_fold(v1, v2));
         f16_sum_store(&state, output, out, f16_sum_fold(partial1, row), 4);
         partial1 = f16_sum_fold(partial0, row), partial0 = row;
@@ -9648,7 +9668,14 @@ void simdpool_f16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f16_sum_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            f16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -9997,7 +10024,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = f16_sum_quarter(&state, p, p + below);
       const vec second = f16_sum_quarter(&state, p + 8, p + below + 8);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
@@ -11019,13 +11047,18 @@ INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t*
   return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
+// Divides and clamps.
+INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
+  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 8);
 }
 
@@ -12081,8 +12114,8 @@ OUT_OF_LINE void bf16_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -12134,12 +12167,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void bf16_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const vec identity = bf16_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = bf16_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -12150,19 +12184,13 @@ OUT_OF_LINE void bf16_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, bf16_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, bf16_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, bf16_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = bf16_sum_load(&state, p, 4);
+        const vec v1 = bf16_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = bf16_sum_load(&state, p + 2 * channels, 4);
         const vec row = bf16_sum_fold(v0, bf16_sum_fold(v1, v2));
         bf16_sum_store(&state, output, out, bf16_sum_fold(partial1, row), 4);
         partial1 = bf16_sum_fold(partial0, row), partial0 = row;
@@ -12211,7 +12239,14 @@ void simdpool_bf16_sumpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            bf16_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            bf16_sum_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            bf16_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            bf16_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -12560,7 +12595,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     ptrdiff_t x = 0;
     do {
       const uint16_t* const p = row + 2 * x;
-      prefetch_after(next), prefetch_after(next + second_line), next += next_step;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
       const vec first = bf16_sum_quarter(&state, p, p + below);
       const vec second = bf16_sum_quarter(&state, p + 8, p + below + 8);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 4, second, sizeof(vec) / 2);
@@ -13575,9 +13611,21 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
+  const vec low = f32_sum_fold(f32_sum_load(state, a, 4), f32_sum_load(state, b, 4));
+  const vec high = f32_sum_fold(f32_sum_load(state, a + 4, 4), f32_sum_load(state, b + 4, 4));
+  return v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000));  // by 0.25
+}
+
+// Divides and clamps.
+INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
   v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
+INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f32_sum_scaled(state, v);
   v_store((float*) output + offset, v, count * 4, 16);
 }
 
@@ -14633,8 +14681,8 @@ OUT_OF_LINE void f32_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -14686,12 +14734,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -14702,19 +14751,13 @@ OUT_OF_LINE void f32_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
+        const vec v0 = f32_sum_load(&state, p, 4);
+        const vec v1 = f32_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = f32_sum_load(&state, p + 2 * channels, 4);
         const vec row = f32_sum_fold(v0, f32_sum_fold(v1, v2));
         f32_sum_store(&state, output, out, f32_sum_fold(partial1, row), 4);
         partial1 = f32_sum_fold(partial0, row), partial0 = row;
@@ -14728,8 +14771,8 @@ partials[0] = partial0, partials[1] = partial1;
 OUT_OF_LINE void f32_sum_descend3s1_abreast(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t plane, ptrdiff_t planes) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -14843,7 +14886,14 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_3s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f32_sum_descend3s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 2);
+            f32_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -15202,6 +15252,33 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__neon_u4(
   }
 }
 
+// Plain means of 2 x 2. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t f32_sum_quarters(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const float* row, const float* safe,
+    float* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t run = (a->outputs + 3) / 4 * 4, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 4 ? 8 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 512) - 512;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 8 : below, next_step = is_dense ? 16 : 8;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const float* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const float* const p = row + 2 * x;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      next += next_step;
+      const vec first = f32_sum_quarter(&state, p, p + below);
+      v_store_all(out + x, first, sizeof(vec));
+    } while ((x += 4) < run);
+  }
+  return rows;
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_unzip a = args->unzip;
@@ -15226,6 +15303,11 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
       ptrdiff_t out = plane * a.planes.output;
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+          const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+          if ((left -= done) == 0) break;
+          row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+        }
         const float* p = row;
         vec low0, high0;
         if (LIKELY(row <= safe)) {
@@ -15258,6 +15340,11 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__neon_u4(
     ptrdiff_t out = plane * a.planes.output;
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
       const float* p = row;
       ptrdiff_t x = 0;
       for (; x < whole; x += 4) {
@@ -15674,8 +15761,8 @@ OUT_OF_LINE void f32_sum_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15733,12 +15820,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f32_sum_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const vec identity = f32_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f32_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 4, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -15749,23 +15837,15 @@ OUT_OF_LINE void f32_sum_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 4) {
       const ptrdiff_t c = least(first, last);
-      mask32 inside0 = m_between_32(0, 4), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 4 > cells) {
-        inside0 = m_between_32(within(-(c - lead), 4), within(cells - (c - lead), 4));
-        inside1 = m_between_32(within(-(c - lead + 1 * channels), 4), within(cells - (c - lead + 1 * channels), 4));
-        inside2 = m_between_32(within(-(c - lead + 2 * channels), 4), within(cells - (c - lead + 2 * channels), 4));
-        inside3 = m_between_32(within(-(c - lead + 3 * channels), 4), within(cells - (c - lead + 3 * channels), 4));
-        inside4 = m_between_32(within(-(c - lead + 4 * channels), 4), within(cells - (c - lead + 4 * channels), 4));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const float* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_32(inside0, f32_sum_load(&state, p, 4), identity);
-        const vec v1 = v_select_32(inside1, f32_sum_load(&state, p + 1 * channels, 4), identity);
-        const vec v2 = v_select_32(inside2, f32_sum_load(&state, p + 2 * channels, 4), identity);
-        const vec v3 = v_select_32(inside3, f32_sum_load(&state, p + 3 * channels, 4), identity);
-        const vec v4 = v_select_32(inside4, f32_sum_load(&state, p + 4 * channels, 4), identity);
+        const vec v0 = f32_sum_load(&state, p, 4);
+        const vec v1 = f32_sum_load(&state, p + 1 * channels, 4);
+        const vec v2 = f32_sum_load(&state, p + 2 * channels, 4);
+        const vec v3 = f32_sum_load(&state, p + 3 * channels, 4);
+        const vec v4 = f32_sum_load(&state, p + 4 * channels, 4);
         const vec row = f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4)));
         f32_sum_store(&state, output, out, f32_sum_fold(partial3, row), 4);
         partial3 = f32_sum_fold(partial2, row), partial2 = f32_sum_fold(partial1, row), partial1 = f32_sum_fold(partial0, row), partial0 = row;
@@ -15814,7 +15894,14 @@ void simdpool_f32_sumpool_minmax_ukernel_descend_5s1__neon_u4(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f32_sum_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 4;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 4) / 4, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 3) / 4, to);
+            f32_sum_descend5s1_wide(a, io, params, plane, first + from * 4, to - from, top, stop, partials + from * 4);
+            f32_sum_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f32_sum_descend5s1_middle(a, io, params, plane, 1, first + to * 4, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -16140,13 +16227,14 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-          if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
+          v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (room1) * 4, sizeof(vec));
+          if (tail > 4) v_store((float*) output + out1 + 2 * x + 4, v_zip_high_32(even1, odd1), (room1 - 4) * 4, sizeof(vec));
         }
         {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-          if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+          v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (room0) * 4, sizeof(vec));
+          if (tail > 4) v_store((float*) output + out0 + 2 * x + 4, v_zip_high_32(even0, odd0), (room0 - 4) * 4, sizeof(vec));
         }
       }
       for (x = 0, strip = part->strips; x < last; x += 4, strip++) {
@@ -16156,13 +16244,14 @@ OUT_OF_LINE void f32_sum_zip2s2_middle(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         {
-          f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-          f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+          v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (4) * 4, sizeof(vec));
+          v_store((float*) output + out1 + 2 * x + 4, v_zip_high_32(even1, odd1), (4) * 4, sizeof(vec));
         }
         {
-          f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-          f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+          v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (4) * 4, sizeof(vec));
+          v_store((float*) output + out0 + 2 * x + 4, v_zip_high_32(even0, odd0), (4) * 4, sizeof(vec));
         }
       }
     }
@@ -16198,23 +16287,24 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
         const vec sum00 = v_select_32(has00, value00, v_zero());
         const vec sum01 = sum00, sum10 = sum00, sum11 = sum00;
         vec even0 = sum00, odd0 = sum01, even1 = sum10, odd1 = sum11;
+        even0 = odd0 = even1 = odd1 = f32_sum_scaled(&state, sum00);
         if (x == last) {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), room1);
-            if (tail > 4) f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), room1 - 4);
+            v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (room1) * 4, sizeof(vec));
+            if (tail > 4) v_store((float*) output + out1 + 2 * x + 4, v_zip_high_32(even1, odd1), (room1 - 4) * 4, sizeof(vec));
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), room0);
-            if (tail > 4) f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), room0 - 4);
+            v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (room0) * 4, sizeof(vec));
+            if (tail > 4) v_store((float*) output + out0 + 2 * x + 4, v_zip_high_32(even0, odd0), (room0 - 4) * 4, sizeof(vec));
           }
         } else {
           if (rows->has_cell[1]) {
-            f32_sum_store(&state, output, out1 + 2 * x, v_zip_low_32(even1, odd1), 4);
-            f32_sum_store(&state, output, out1 + 2 * x + 4, v_zip_high_32(even1, odd1), 4);
+            v_store((float*) output + out1 + 2 * x, v_zip_low_32(even1, odd1), (4) * 4, sizeof(vec));
+            v_store((float*) output + out1 + 2 * x + 4, v_zip_high_32(even1, odd1), (4) * 4, sizeof(vec));
           }
           if (rows->has_cell[0]) {
-            f32_sum_store(&state, output, out0 + 2 * x, v_zip_low_32(even0, odd0), 4);
-            f32_sum_store(&state, output, out0 + 2 * x + 4, v_zip_high_32(even0, odd0), 4);
+            v_store((float*) output + out0 + 2 * x, v_zip_low_32(even0, odd0), (4) * 4, sizeof(vec));
+            v_store((float*) output + out0 + 2 * x + 4, v_zip_high_32(even0, odd0), (4) * 4, sizeof(vec));
           }
         }
       }
@@ -16521,9 +16611,14 @@ INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(
 INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 
-INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// Divides and clamps.
+INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
-  if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+}
+
+INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f64_sum_scaled(state, v);
   v_store((double*) output + offset, v, count * 8, 16);
 }
 
@@ -17389,8 +17484,8 @@ OUT_OF_LINE void f64_sum_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17442,12 +17537,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f64_sum_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f64_sum state = f64_sum_prepare(params);
-  const vec identity = f64_sum_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f64_sum_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 2, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -17458,19 +17554,13 @@ OUT_OF_LINE void f64_sum_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 2) {
       const ptrdiff_t c = least(first, last);
-      mask64 inside0 = m_between_64(0, 2), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 2 > cells) {
-        inside0 = m_between_64(within(-(c - lead), 2), within(cells - (c - lead), 2));
-        inside1 = m_between_64(within(-(c - lead + 1 * channels), 2), within(cells - (c - lead + 1 * channels), 2));
-        inside2 = m_between_64(within(-(c - lead + 2 * channels), 2), within(cells - (c - lead + 2 * channels), 2));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const double* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_64(inside0, f64_sum_load(&state, p, 2), identity);
-        const vec v1 = v_select_64(inside1, f64_sum_load(&state, p + 1 * channels, 2), identity);
-        const vec v2 = v_select_64(inside2, f64_sum_load(&state, p + 2 * channels, 2), identity);
+        const vec v0 = f64_sum_load(&state, p, 2);
+        const vec v1 = f64_sum_load(&state, p + 1 * channels, 2);
+        const vec v2 = f64_sum_load(&state, p + 2 * channels, 2);
         const vec row = f64_sum_fold(v0, f64_sum_fold(v1, v2));
         f64_sum_store(&state, output, out, f64_sum_fold(partial1, row), 2);
         partial1 = f64_sum_fold(partial0, row), partial0 = row;
@@ -17519,7 +17609,14 @@ void simdpool_f64_sumpool_minmax_ukernel_descend_3s1__neon_u2(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f64_sum_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 2;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 2) / 2, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 1) / 2, to);
+            f64_sum_descend3s1_wide(a, io, params, plane, first + from * 2, to - from, top, stop, partials + from * 2);
+            f64_sum_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f64_sum_descend3s1_middle(a, io, params, plane, 1, first + to * 2, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

@@ -911,8 +911,8 @@ OUT_OF_LINE void f16_max_descend3s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -964,12 +964,13 @@ partials[0] = partial0, partials[1] = partial1;
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_max_descend3s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -980,19 +981,13 @@ OUT_OF_LINE void f16_max_descend3s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
+        const vec v0 = f16_max_load(&state, p, 8);
+        const vec v1 = f16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = f16_max_load(&state, p + 2 * channels, 8);
         const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
         f16_max_store(&state, output, out, f16_max_fold(partial1, row), 8);
         partial1 = f16_max_fold(partial0, row), partial0 = row;
@@ -1041,7 +1036,14 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__neonfp16_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 2) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f16_max_descend3s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 2);
+            f16_max_descend3s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_max_descend3s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 2);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;
@@ -1732,8 +1734,8 @@ OUT_OF_LINE void f16_max_descend5s1_middle(
     ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
     vec* partials) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1791,12 +1793,13 @@ partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials
 }
 
 // The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+// No tap of these strips may be padding.
 OUT_OF_LINE void f16_max_descend5s1_wide(
     const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
     ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
   const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells = a->across.inputs * channels, lead = a->across.before * channels;
+  const vec identity UNUSED = f16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
   const ptrdiff_t last = greatest(a->across.outputs * channels - 8, 0);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
 
@@ -1807,23 +1810,15 @@ OUT_OF_LINE void f16_max_descend5s1_wide(
     ptrdiff_t first = start;
     for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 8) {
       const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 8), inside1 = inside0, inside2 = inside0, inside3 = inside0, inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 8 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 8), within(cells - (c - lead), 8));
-        inside1 = m_between_16(within(-(c - lead + 1 * channels), 8), within(cells - (c - lead + 1 * channels), 8));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 8), within(cells - (c - lead + 2 * channels), 8));
-        inside3 = m_between_16(within(-(c - lead + 3 * channels), 8), within(cells - (c - lead + 3 * channels), 8));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 8), within(cells - (c - lead + 4 * channels), 8));
-      }
       vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
       const uint16_t* p = input + c;
 #pragma GCC unroll 4
       for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 8), identity);
-        const vec v1 = v_select_16(inside1, f16_max_load(&state, p + 1 * channels, 8), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 8), identity);
-        const vec v3 = v_select_16(inside3, f16_max_load(&state, p + 3 * channels, 8), identity);
-        const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 8), identity);
+        const vec v0 = f16_max_load(&state, p, 8);
+        const vec v1 = f16_max_load(&state, p + 1 * channels, 8);
+        const vec v2 = f16_max_load(&state, p + 2 * channels, 8);
+        const vec v3 = f16_max_load(&state, p + 3 * channels, 8);
+        const vec v4 = f16_max_load(&state, p + 4 * channels, 8);
         const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
         f16_max_store(&state, output, out, f16_max_fold(partial3, row), 8);
         partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
@@ -1872,7 +1867,14 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neonfp16_u8(
         if (top >= inner && top < outer) {
           const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
           if (is_wide && top >= lag && bands > 0) {
-            f16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop = top + 4 * bands, partials);
+            stop = top + 4 * bands;
+            // Masks are dear, so the strips that need them go apart: those before `from`, and those from `to` on.
+            const ptrdiff_t lead = a->across.before * a->channels, latest = (a->across.inputs - 4) * a->channels + lead - 8;
+            const ptrdiff_t to = last <= latest ? strips : within((latest - first + 8) / 8, strips);
+            const ptrdiff_t from = last < lead ? to : within((lead - first + 7) / 8, to);
+            f16_max_descend5s1_wide(a, io, params, plane, first + from * 8, to - from, top, stop, partials + from * 4);
+            f16_max_descend5s1_middle(a, io, params, plane, 1, first, from, top, stop, partials);
+            f16_max_descend5s1_middle(a, io, params, plane, 1, first + to * 8, strips - to, top, stop, partials + to * 4);
             continue;
           }
           stop = is_wide && top < lag ? least(lag, outer) : outer;

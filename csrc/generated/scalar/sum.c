@@ -541,13 +541,18 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
+  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 2);
 }
 
@@ -772,13 +777,18 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
+  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 2);
 }
 
@@ -1003,13 +1013,18 @@ INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec f16_sum_scaled(const struct f16_sum* state, vec v) {
+  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = f16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 2);
 }
 
@@ -1234,13 +1249,18 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
+  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 2);
 }
 
@@ -1465,9 +1485,14 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// Divides and clamps.
+INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
   v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
+INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f32_sum_scaled(state, v);
   v_store((float*) output + offset, v, count * 4, 4);
 }
 
@@ -1687,9 +1712,14 @@ INLINE vec f64_sum_load(const struct f64_sum* state, const double* p, ptrdiff_t 
   return f64_sum_decode(state, v_load(p, count * 8, 8));
 }
 
-INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// Divides and clamps.
+INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+}
+
+INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f64_sum_scaled(state, v);
   v_store((double*) output + offset, v, count * 8, 8);
 }
 

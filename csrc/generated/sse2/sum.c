@@ -2222,13 +2222,18 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
+  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
 }
 
@@ -3268,13 +3273,18 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
+// Divides and clamps.
+INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
+  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
 }
 
@@ -4321,13 +4331,18 @@ INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t*
   return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
+// Divides and clamps.
+INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
+  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   if (UNLIKELY(state->keep)) {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 8);
 }
 
@@ -5355,9 +5370,21 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// The mean of each two pairs. An integer is yet to be narrowed.
+INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
+  const vec low = f32_sum_fold(f32_sum_load(state, a, 4), f32_sum_load(state, b, 4));
+  const vec high = f32_sum_fold(f32_sum_load(state, a + 4, 4), f32_sum_load(state, b + 4, 4));
+  return v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000));  // by 0.25
+}
+
+// Divides and clamps.
+INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
   v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f32(state->max, v_max_f32(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+}
+
+INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f32_sum_scaled(state, v);
   v_store((float*) output + offset, v, count * 4, 16);
 }
 
@@ -6380,9 +6407,14 @@ INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(
 INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 
-INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// Divides and clamps.
+INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
-  if (UNLIKELY(state->clamps)) v = v_min_f64(state->max, v_max_f64(state->min, v));
+  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+}
+
+INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v = f64_sum_scaled(state, v);
   v_store((double*) output + offset, v, count * 8, 16);
 }
 

@@ -1,5 +1,7 @@
 """Windows of 2 or 3 along rows of one channel, with the index of each winner."""
 
+import numpy as np
+
 from ..folds import ArgFold, cross_offsets, grid, loop
 from . import unzip
 
@@ -20,6 +22,9 @@ def build(kernel, dice, planes, rows, outputs, one_input=False):
     inputs = stride * (outputs - 1) + 2 + dice.pick(0, -before, 1)
     offsets, span = cross_offsets(cross, inputs + lead, dice)
     rows = loop(rows, span, outputs, dice, dice.between(0, 9)) | ({"input": 0} if one_input else {})
+    if cross == 3 and not one_input and dice.one_in(2):  # windows that share runs with those below
+        offsets = np.arange(cross) * (inputs + lead + dice.gap())
+        rows["input"] = stride * int(offsets[1])
     sizes = rows["count"] * rows["input"], rows["count"] * rows["output"]
     planes = loop(planes, *sizes, dice, dice.between(0, 9))
     runs = {"count": cross, "offsets": offsets, "indices": dice.arrays.integers(0, 40, cross)}

@@ -19,6 +19,15 @@ def shapes(kernel, dice):
     for vectors in (1, 1, 2, 2, 3, 4, 6):
         width = vectors * lanes + dice.between(1, lanes)
         yield {"planes": 4, "height": dice.between(1, 5), "width": width, "channels": 1}
+    # Rows of over 256 bytes go four at a time, and their outer strips apart.
+    for channels in (1, dice.between(1, lanes // (size - 1))):
+        width = (256 + dice.between(1, 3 * lanes)) // channels + 1
+        yield {
+            "planes": dice.between(1, 2),
+            "height": dice.between(8, 13),
+            "width": width,
+            "channels": channels,
+        }
     # Rows go 4 KiB at a time.
     yield {"planes": 1, "height": 1, "width": 256 * lanes + dice.between(1, 2 * lanes), "channels": 1}
 

@@ -20,7 +20,7 @@ def shapes(kernel, dice):
     if most == 9:  # every length of a partial vector, once for each reducer
         pairs += [(dice.between(1, 11), channels) for channels in range(1, kernel.width)]
     found = [{"pixels": dice.between(1, 5), "taps": taps, "channels": channels} for taps, channels in pairs]
-    if most == 9 and kernel.operation == "sum":  # many taps go four at a time, over up to 4 KiB of sums
+    if most == 9 and kernel.operation == "sum":  # many taps go four at a time, over 4 to 6 KiB of sums
         channels = 6144 // entry(kernel).lane_bytes + dice.between(1, 9 * kernel.width)
         found.append({"pixels": 1, "taps": dice.between(12, 15), "channels": channels})
     return found
