@@ -26,7 +26,7 @@ union simdpool_value {
 
 struct simdpool_params {
   // The clamp. Max and min kernels take it in the element's type and read nothing else, unless
-  // they are keyed (x8, k16 and so on). Sum kernels take it in the accumulator's type. For no clamp,
+  // they are keyed (x8, h16, k16 and so on). Sum kernels take it in the accumulator's type. For no clamp,
   // pass the type's whole range, with infinities for floats.
   union simdpool_value min, max;
 
@@ -161,7 +161,7 @@ struct simdpool_unzip {
   bool lead;
 };
 
-// halve: the means of 2 x 2 pixels of 2 to 4 bytes, with no clamp. It reads no params.
+// halve: the means of 2 x 2 pixels of 2 to 4 integers, with no clamp. It reads no params.
 struct simdpool_halve {
   struct simdpool_loop rows;
   ptrdiff_t below;    // from a window's upper pixels to its lower ones

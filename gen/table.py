@@ -146,6 +146,7 @@ ACCUMULATORS = {
 TRAINED = ("f16", "bf16", "f32")  # the dtypes whose gradients are worth kernels of their own
 FINISHES = {
     "s16": ("u8", "s8", "s64"),
+    "u16": ("u8", "s64"),
     "f32": ("u8", "s8", "u16", "s16", "f16", "bf16", "f32", "s64"),
     "f64": ("u8", "s8", "u16", "s16", "f16", "bf16", "f32", "f64", "s64"),
     "s64": ("u32", "s32", "u64", "s64"),
@@ -166,13 +167,19 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
         for dtype, encodings in ENCODINGS.items():
             if fold == "min" and DTYPES[dtype].bits < 32:
                 continue  # the max kernels below do that, with one more xor
+            # Where half floats go by their keys, h16 has all their other families.
             yield tuple(
-                _reducer(dtype, fold, dtype, lane, families, "extremum", encoding)
-                for encoding, lane in encodings
+                _reducer(dtype, fold, dtype, lane, (TAPS_9P,) if how == "key" else families, "extremum", how)
+                for how, lane in encodings
             )
         yield (_reducer("f32", f"hasty{fold}", "f32", "f32", families, "extremum", "native"),)
+    yield (_reducer("h16", "max", "s16", "s16", (*EXTREME, SLIDE_5), "extremum", "half_key"),)
     for lane in ("u8", "s16"):
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, EXTREME, "extremum", "inverted"),)
+    for lane in ("s32", "s64"):  # k32 and k64 have their other families, where decoding counts for less
+        yield (
+            _reducer(f"x{lane[1:]}", "max", lane, lane, (TAPS_9P, TAPS, COLLAPSE), "extremum", "inverted"),
+        )
     for bits in (16, 32, 64):
         keyed = tuple(family for family in EXTREME if bits < 64 or family != DESCEND_5)
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", keyed, "extremum", "any_key"),)
@@ -187,11 +194,12 @@ def _sum(tag: str, dtype: str, encoding: str, families: tuple[Family, ...]) -> R
 def _sums() -> Iterator[Reducer]:
     for dtype in ACCUMULATORS:
         families: tuple[Family, ...] = (TAPS, GATHER) if ACCUMULATORS[dtype] == "s64" else FAST
-        families += (SCAN, UNZIP) * (dtype == "s64") + (HALVE,) * (DTYPES[dtype].bits == 8)
+        families += (SCAN, UNZIP) * (dtype == "s64") + (HALVE,) * (dtype in ("u8", "s8", "u16"))
         families += FIVES * (dtype in ("u8", "f32")) + (DESCEND_5,) * (dtype == "u16")
         families += (SPREAD, FILL) * DTYPES[dtype].floating
         yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
+    yield _reducer("s16short", "sum", "s16", "s16", (TAPS_9P, TAPS, SPANS), "sum", "plain")
     yield _sum("s64half", "s64", "half", (TAPS, GATHER))
     for dtype in ("f16", "bf16", "f32", "f64"):
         yield _sum(f"{dtype}nan", dtype, "numbers", (TAPS,))

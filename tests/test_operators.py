@@ -104,6 +104,17 @@ def test_means_of_two_and_of_four_round_every_remainder(dtype, isa):
             assert np.array_equal(means, np.rint(cells.mean(axes, keepdims=True)))
 
 
+@pytest.mark.parametrize("kernel", [(7, 7), (8, 16), (3, 43), (16, 16), (1, 257)])
+@pytest.mark.parametrize("dtype", ["uint8", "int8"])
+def test_sums_of_bytes_stay_in_16_bits_only_while_they_fit(kernel, dtype, isa):
+    x = np.empty((2, 20, 300), dtype)
+    x[0], x[1] = ends = np.iinfo(dtype).min, np.iinfo(dtype).max
+    for stride in (1, (1, 2)):
+        sums, means = (pool(x, kernel, stride) for pool in (simdpool.sum_pool, simdpool.avg_pool))
+        assert [set(plane.flat) for plane in sums] == [{end * kernel[0] * kernel[1]} for end in ends]
+        assert [set(plane.flat) for plane in means] == [{end} for end in ends]
+
+
 @pytest.mark.parametrize("shape, axes", [((3, 4, 20, 20), (1, 2, 3)), ((2, 4, 20, 20, 1), (1, 2, 3))])
 def test_global_pooling_of_one_channel_takes_one_pass(shape, axes):
     plan = simdpool.AdaptiveMaxPool(1, axes=axes).explain(np.zeros(shape, np.float32))

@@ -23,6 +23,8 @@ FEATURES = {
 }
 _AVAILABLE = tuple(name for name, isa in _ISAS.items() if all(map(FEATURES.get, _text(isa.features).split())))
 _FLAGS_NANS = lib.simdpool_flags_nans()
+# For the families that a reducer lacks: a more general one, which does the same given the same params.
+_STAND_INS = {"f16_max": "h16_max", "bf16_max": "h16_max", "x32_max": "k32_max", "x64_max": "k64_max"}
 
 
 def available_isas() -> list[str]:
@@ -113,11 +115,11 @@ def kernels(cap: str, reducer: str, family: str, variant: str = "any") -> tuple[
     """The best kernel of each vector width under the cap, narrowest first."""
     found: dict[int, Kernel] = {}
     for isa in _AVAILABLE[_AVAILABLE.index(cap) :]:
-        entry, twin = (
+        own, stand_in, twin = (
             lib.simdpool_find(f"{isa} {name} {family} {variant}".encode())
-            for name in (reducer, reducer.replace("_", "_hasty"))
+            for name in (reducer, _STAND_INS.get(reducer), reducer.replace("_", "_hasty"))
         )
-        if entry and entry.lanes not in found:
+        if (entry := own or stand_in) and entry.lanes not in found:
             hasty = twin if twin and _FLAGS_NANS else entry
             found[entry.lanes] = Kernel(_text(entry.name), entry, hasty, entry.lanes, _ISAS[isa].masked)
     return tuple(reversed(found.values()))

@@ -31,6 +31,8 @@ def dtypes_of(kernel):
     alike = [dtype for dtype in DTYPES.values() if dtype.itemsize == size]
     if kernel.dtype.startswith("k"):
         return sorted(alike, key=is_float, reverse=True)
+    if kernel.dtype.startswith("h"):
+        return [dtype for dtype in alike if is_float(dtype)]
     if kernel.dtype.startswith("x"):
         return [dtype for dtype in alike if not is_float(dtype)]
     dtype = DTYPES[re.match(r"\D+\d+", kernel.dtype)[0]]
@@ -45,7 +47,9 @@ class Ordering:
     def __init__(self, kernel, taps, dice, is_general):
         self.taps = taps
         self.dtype = self.output_dtype = dice.pick(*dtypes_of(kernel))
-        self.is_min = dice.one_in(2) if is_general else kernel.operation.endswith("min")
+        self.is_min = (
+            dice.one_in(2) if is_general and kernel.dtype != "h16" else kernel.operation.endswith("min")
+        )
         self.takes_nan = is_float(self.dtype) and not kernel.operation.startswith("hasty")
         self.ignores_nan = is_general and self.takes_nan and dice.one_in(2)
         self.ladder = values.ladder(self.dtype, dice)
@@ -78,7 +82,7 @@ class Ordering:
 
 class Extremum(Ordering):
     def __init__(self, kernel, taps, dice):
-        is_keyed = kernel.dtype.startswith(("k", "x"))
+        is_keyed = kernel.dtype.startswith(("h", "k", "x"))
         super().__init__(kernel, taps, dice, is_keyed)
         dtype, key = self.dtype, {}
         if is_keyed:
@@ -126,7 +130,7 @@ class Sum:
     def __init__(self, kernel, taps, dice):
         [self.dtype] = dtypes_of(kernel)
         self.taps, self.is_long = taps, kernel.variant == "long"
-        self.encoding = re.fullmatch(r"\D+\d+(|nan|half|wide)", kernel.dtype)[1]
+        self.encoding = re.fullmatch(r"\D+\d+(|nan|half|short|wide)", kernel.dtype)[1]
         widest = "f64" if is_float(self.dtype) else "s64"
         self.accumulator = DTYPES[{2: "s16", 4: "f32", 8: widest}[entry(kernel).lane_bytes]]
         self.takes_nan = is_float(self.dtype)

@@ -8947,2289 +8947,6 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__avx512_u32(
   }
 }
 
-// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
-OUT_OF_LINE void f16_max_sixteen(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
-  const struct f16_max state = f16_max_prepare(params);
-  vec acc[16];
-#pragma GCC unroll 16
-  for (int j = 0; j < 16; j++) acc[j] = f16_max_identity(&state);
-  for (; taps > 0; taps--, p += tap_stride) {
-#pragma GCC unroll 16
-    for (int j = 0; j < 16; j++) acc[j] = v_held(f16_max_fold(acc[j], f16_max_load(&state, p + j * 32, 32)));
-  }
-#pragma GCC unroll 16
-  for (int j = 0; j < 16; j++) results[j] = acc[j];
-}
-
-// Folds each vector of a run over all taps.
-OUT_OF_LINE void f16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = f16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) f16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) f16_max_fold_one(&state, run, acc, p);
-}
-
-// Takes one window over many channels, and returns how many of them are done.
-OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
-    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
-  const struct simdpool_spans a = *spans;
-  const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
-  ptrdiff_t c = 0;
-  while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_max_chunk(window + c, a.channels - c);
-    const ptrdiff_t taps = w->count;
-    const uint16_t* p = window + c;
-    vec acc[CHUNK];
-    f16_max_streams(p, a.tap_stride, taps, run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) f16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
-
-    c += run.last + 32;
-  }
-  // A last block that overlaps the one before is worth it for most of sixteen vectors.
-  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-    c = least(c, a.channels - 512);
-    const ptrdiff_t taps = w->count;
-    const uint16_t* p = window + c;
-    vec acc[16];
-    f16_max_sixteen(p, a.tap_stride, taps, acc, params);
-    for (ptrdiff_t j = 0; j < 16; j++) f16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-  }
-  return c;
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_spans__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_max_identity(&state);
-  const bool wide = a.channels >= 128;
-  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    const ptrdiff_t outs[4] = {0, out1, out2, out3};
-    ptrdiff_t out = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
-      const uint16_t* const window = input + y * a.rows.input + w->first;
-      ptrdiff_t c = 0;
-      if (a.channels < 32) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[4] = {identity, identity, identity, identity};
-        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, least(a.channels, 31)));
-          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, least(a.channels, 31)));
-          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, least(a.channels, 31)));
-          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, least(a.channels, 31)));
-        }
-        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
-        continue;
-      }
-      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
-        c = f16_max_spans_any_many(&args->spans, params, w, window, output, out);
-      }
-      for (; c < a.channels; c += block) {
-        c = least(c, last);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[4] = {identity, identity, identity, identity};
-        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
-          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 32));
-          prefetch_after(p + in1);
-          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 32));
-          prefetch_after(p + in2);
-          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 32));
-          prefetch_after(p + in3);
-          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 32));
-        }
-        #pragma GCC unroll 4
-        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 32);
-      }
-    }
-  }
-}
-
-// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
-OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
-  if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = f16_max_pack_pairs(f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), f16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), f16_max_pack_pairs(f16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), f16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return f16_max_pack_halves(f16_max_pack_pairs(vectors[0], vectors[1]), f16_max_pack_pairs(vectors[2], vectors[3]));
-  }
-  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = f16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
-  }
-  return f16_max_pack_halves(vectors[0], vectors[count - 1]);
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_collapse__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const end = io->input_end;
-  const vec identity = f16_max_identity(&state);
-  enum { PENDING = 256 };
-  vec pending[PENDING];  // one vector of partial results for each output
-  ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_16(tail, f16_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_16(tail, f16_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_16(tail, f16_max_load(&state, row + 3 * step + whole, 32), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 32) {
-          prefetch_after(p + 0 * step);
-          acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * step, 32));
-          prefetch_after(p + 1 * step);
-          acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * step, 32));
-          prefetch_after(p + 2 * step);
-          acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 32));
-          prefetch_after(p + 3 * step);
-          acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
-      }
-      f16_max_store(&state, output, y, f16_max_pack_halves(f16_max_pack_pairs(f16_max_pack_pairs(pending[0], pending[1]), f16_max_pack_pairs(pending[2], pending[3])), f16_max_pack_pairs(f16_max_pack_pairs(pending[4], pending[5]), f16_max_pack_pairs(pending[6], pending[7]))), 32);
-    }
-  }
-  // A few windows to a row go a vector of rows at a time, which share each window's mask.
-  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
-    ptrdiff_t reach = 0, longest = 0;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
-      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
-    }
-    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
-      for (ptrdiff_t w = 0; w < a.window_count; w++) {
-        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
-        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
-        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
-        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
-          const vec v = v_select_16(tail, f16_max_load(&state, p + whole, 32), identity);
-          *acc = whole ? f16_max_fold(v, f16_max_load(&state, p, 32)) : v;
-        }
-      }
-      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
-        f16_max_store(&state, output, y * a.rows.output + i, f16_max_pack(pending + i, 32), 32);
-      }
-    }
-  }
-  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const uint16_t* const row = input + y * a.rows.input;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = row + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
-        pending[count] = v_select_16(m_between_16(0, left), f16_max_load(&state, p, 32), identity);
-      } else {
-        vec acc = identity;
-        if (left >= 384) {
-          const ptrdiff_t head = 32 - skew(p, 64) / 2;
-          acc = v_select_16(m_between_16(0, head), f16_max_load(&state, p, 32), identity);
-          p += head, left -= head;
-        }
-        for (; left >= 128; left -= 128, p += 128) {
-          const vec v0 = f16_max_load(&state, p + 0, 32);
-          const vec v1 = f16_max_load(&state, p + 32, 32);
-          const vec v2 = f16_max_load(&state, p + 64, 32);
-          const vec v3 = f16_max_load(&state, p + 96, 32);
-          acc = f16_max_fold(acc, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)));
-        }
-        for (; left >= 32; left -= 32, p += 32) acc = f16_max_fold(acc, f16_max_load(&state, p, 32));
-        if (left > 0) acc = f16_max_fold(acc, v_select_16(m_between_16(0, left), f16_max_load(&state, p, end - p), identity));
-        pending[count] = acc;
-      }
-      if (++count < 32) continue;
-      f16_max_store(&state, output, y * a.rows.output + w + 1 - 32, f16_max_pack(pending, 32), 32);
-      count = 0;
-    }
-    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
-      f16_max_store(&state, output, y * a.rows.output + a.window_count - count, f16_max_pack(pending, count), count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_2p__avx512_u32(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2) {
-    f16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_max state = f16_max_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  for (;;) {
-    if (last < 0) {
-      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
-      const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
-      const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
-      f16_max_store(&state, output, 0, f16_max_fold(v0, v1), least(channels, 31));
-    } else {
-      ptrdiff_t step = 32;
-      // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
-      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
-        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        f16_max_store(&state, output, c, f16_max_fold(v0, v1), 32);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
-      const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-      const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-      f16_max_store(&state, output, last, f16_max_fold(v0, v1), 32);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_3p__avx512_u32(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3) {
-    f16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_max state = f16_max_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  for (;;) {
-    if (last < 0) {
-      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
-      const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
-      const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
-      const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
-      f16_max_store(&state, output, 0, f16_max_fold(v0, f16_max_fold(v1, v2)), least(channels, 31));
-    } else {
-      ptrdiff_t step = 32;
-      // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
-      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
-        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        f16_max_store(&state, output, c, f16_max_fold(v0, f16_max_fold(v1, v2)), 32);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
-      const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-      const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-      const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-      f16_max_store(&state, output, last, f16_max_fold(v0, f16_max_fold(v1, v2)), 32);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_4p__avx512_u32(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4) {
-    f16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct f16_max state = f16_max_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  for (;;) {
-    if (last < 0) {
-      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
-      const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
-      const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
-      const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
-      const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), least(channels, 31));
-      f16_max_store(&state, output, 0, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), least(channels, 31));
-    } else {
-      ptrdiff_t step = 32;
-      // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
-      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
-        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
-        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 32);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
-      const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-      const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-      const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-      const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-      f16_max_store(&state, output, last, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, v3)), 32);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_scan__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 128;
-  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* row = input + y * a.rows.input + c;
-        vec acc0 = f16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 32));
-            acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 32));
-            acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 32));
-            acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 32));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = f16_max_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          f16_max_store(&state, output, out, f16_max_fold(heads[4 * i + 0], acc0), 32);
-          f16_max_store(&state, output, out + out1, f16_max_fold(heads[4 * i + 1], acc1), 32);
-          f16_max_store(&state, output, out + out2, f16_max_fold(heads[4 * i + 2], acc2), 32);
-          f16_max_store(&state, output, out + out3, f16_max_fold(heads[4 * i + 3], acc3), 32);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = f16_max_fold(acc0, f16_max_load(&state, p, 32));
-            acc1 = f16_max_fold(acc1, f16_max_load(&state, p + in1, 32));
-            acc2 = f16_max_fold(acc2, f16_max_load(&state, p + in2, 32));
-            acc3 = f16_max_fold(acc3, f16_max_load(&state, p + in3, 32));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct f16_max_slide3s1 {
-  const uint16_t* rows[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_max_slide3s1_middle(
-    struct f16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 32);
-        const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = f16_max_load(&state, row2 + at, 32);
-        const vec v3 = f16_max_load(&state, row3 + at, 32);
-        prefetch_after(row2 + at + ahead);
-        prefetch_after(row3 + at + ahead);
-        const vec shared = f16_max_fold(v1, v2);
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v3);
-      }
-      {
-        const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        f16_max_store(&state, output, out + c + to_lower, lower, 32);
-        f16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_max_slide3s1_edge(
-    struct f16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, readable);
-        const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
-        const vec v3 = f16_max_load(&state, row3 + at, readable);
-        prefetch_after(row2 + at + ahead);
-        prefetch_after(row3 + at + ahead);
-        const vec shared = f16_max_fold(v1, v2);
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        f16_max_store(&state, output, out + c + to_lower, lower, channels);
-        f16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct f16_max_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = next_chunk(a.channels - c, chunk, 32);
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 32 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        f16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        f16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct f16_max_slide3s2 {
-  const uint16_t* rows[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_max_slide3s2_middle(
-    struct f16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
-    struct f16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 32);
-        const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
-        const vec v3 = f16_max_load(&state, row3 + at, 32);
-        const vec v4 = f16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
-        lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 32);
-        const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
-        const vec v3 = f16_max_load(&state, row3 + at, 32);
-        const vec v4 = f16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
-        lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
-      }
-      {
-        const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
-        const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
-        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
-        f16_max_store(&state, output, out + c + to_lower, lower, 32);
-        f16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct f16_max_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 32);
-        const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
-        const vec v3 = f16_max_load(&state, row3 + at, 32);
-        const vec v4 = f16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
-        lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 32);
-        const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(f16_max_load(&state, row2 + at, 32));
-        const vec v3 = f16_max_load(&state, row3 + at, 32);
-        const vec v4 = f16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
-        lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
-      }
-      {
-        const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
-        const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
-        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
-        f16_max_store(&state, output, out + c + to_lower, lower, 32);
-        f16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_max_slide3s2_edge(
-    struct f16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct f16_max_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, readable);
-        const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
-        const vec v3 = f16_max_load(&state, row3 + at, readable);
-        const vec v4 = f16_max_load(&state, row4 + at, readable);
-        const vec shared = v2;
-        upper0 = f16_max_fold(shared, f16_max_fold(v0, v1));
-        lower0 = f16_max_fold(shared, f16_max_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, readable);
-        const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = v_held(f16_max_load(&state, row2 + at, readable));
-        const vec v3 = f16_max_load(&state, row3 + at, readable);
-        const vec v4 = f16_max_load(&state, row4 + at, readable);
-        const vec shared = v2;
-        upper1 = f16_max_fold(shared, f16_max_fold(v0, v1));
-        lower1 = f16_max_fold(shared, f16_max_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = f16_max_fold(columns->upper[0], f16_max_fold(upper0, upper1));
-        const vec lower = f16_max_fold(columns->lower[0], f16_max_fold(lower0, lower1));
-        f16_max_store(&state, output, out + c + to_lower, lower, channels);
-        f16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct f16_max_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = next_chunk(a.channels - c, chunk, 32);
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        f16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        f16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, f16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity UNUSED = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 32), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v2, table1);
-      const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
-        partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 32), identity);
-      const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v2, table1);
-      const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
-        f16_max_store(&state, output, out, f16_max_fold(partial1, row), 32);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f16_max_store(&state, output, out, partial1, 32);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity UNUSED = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  // To the next four rows, unless they would crowd these out of L1.
-  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 32 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 32), identity);
-        const vec v2 = v_select_16(inside2, f16_max_load(&state, p + 2 * channels, 32), identity);
-        const vec v1 = v_permute_16(v0, v2, table1);
-        const vec row = f16_max_fold(v0, f16_max_fold(v1, v2));
-        f16_max_store(&state, output, out, f16_max_fold(partial1, row), 32);
-        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
-        partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_descend_3s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = f16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            stop = top + 4 * bands;
-            f16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f16_max_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec result = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        prefetch_after((const uint16_t*) output + out + x);
-        f16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = f16_max_load(&state, p, 32);
-        vec high = f16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec result = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-      f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  const vec shifted = v_add_16(v_lane_numbers_16(), v_splat_16(31));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec odd = v_permute_16(low0, high0, odds);
-        const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-        before = odd;
-        prefetch_after((const uint16_t*) output + out + x);
-        f16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = f16_max_load(&state, p, 32);
-        vec high = f16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec odd = v_permute_16(low0, high0, odds);
-      const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-      before = odd;
-      f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 32, 32));
-  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 64, 32));
-  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 96, 32));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4 * (whole + 32));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(4 * x);
-        vec low0, high0;
-        {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        vec low1, high1;
-        {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low1 = low, high1 = high;
-        }
-        p += 64;
-        const vec pairs0 = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        const vec pairs1 = f16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
-        const vec result = f16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
-        prefetch_after((const uint16_t*) output + out + x);
-        f16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = f16_max_load(&state, p, 32);
-        vec high = f16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      vec low1, high1;
-      if (LIKELY(row <= safe)) {
-        vec low = f16_max_load(&state, p, 32);
-        vec high = f16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low1 = low, high1 = high;
-      } else {
-        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low1 = low, high1 = high;
-      }
-      low1 = v_select_16(valid2, low1, identity);
-      high1 = v_select_16(valid3, high1, identity);
-      p += 64;
-      const vec pairs0 = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-      const vec pairs1 = f16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
-      const vec result = f16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
-      f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
-        f16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = f16_max_load(&state, p, 32);
-          vec high = f16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = f16_max_fold(low, f16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = f16_max_fold(high, f16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = f16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        if (a.folds_halves) result = f16_max_fold(result, v_upper_half(result));
-        f16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + 32);
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          vec low = f16_max_load(&state, p, 32);
-          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-          vec high = f16_max_load(&state, p + 32, 32);
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset1, 32));
-          low0 = low, high0 = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 64;
-        const vec result = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        f16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + 32);
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          vec low = f16_max_load(&state, p, 32);
-          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-          vec high = f16_max_load(&state, p + 32, 32);
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset1, 32));
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec result = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        prefetch_after((const uint16_t*) output + out + x);
-        f16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + 32);
-        prefetch_after(p + offset1);
-        prefetch_after(p + 32 + offset1);
-        vec low = f16_max_load(&state, p, 32);
-        low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-        vec high = f16_max_load(&state, p + 32, 32);
-        high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset1, 32));
-        low0 = low, high0 = high;
-      } else {
-        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec result = f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-      f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  const vec shifted = v_add_16(v_lane_numbers_16(), v_splat_16(31));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint16_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          prefetch_after(p + offset2);
-          prefetch_after(p + 32 + offset2);
-          vec low = f16_max_load(&state, p, 32);
-          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-          low = f16_max_fold(low, f16_max_load(&state, p + offset2, 32));
-          vec high = f16_max_load(&state, p + 32, 32);
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset1, 32));
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset2, 32));
-          low0 = low, high0 = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 64;
-        const vec odd = v_permute_16(low0, high0, odds);
-        const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-        before = odd;
-        f16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = f16_max_fold(before, f16_max_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          prefetch_after(p + offset2);
-          prefetch_after(p + 32 + offset2);
-          vec low = f16_max_load(&state, p, 32);
-          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-          low = f16_max_fold(low, f16_max_load(&state, p + offset2, 32));
-          vec high = f16_max_load(&state, p + 32, 32);
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset1, 32));
-          high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset2, 32));
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec odd = v_permute_16(low0, high0, odds);
-        const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-        before = odd;
-        prefetch_after((const uint16_t*) output + out + x);
-        f16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + 32 + offset1);
-        prefetch_after(p + offset2);
-        prefetch_after(p + 32 + offset2);
-        vec low = f16_max_load(&state, p, 32);
-        low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-        low = f16_max_fold(low, f16_max_load(&state, p + offset2, 32));
-        vec high = f16_max_load(&state, p + 32, 32);
-        high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset1, 32));
-        high = f16_max_fold(high, f16_max_load(&state, p + 32 + offset2, 32));
-        low0 = low, high0 = high;
-      } else {
-        vec low = f16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = f16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec odd = v_permute_16(low0, high0, odds);
-      const vec result = f16_max_fold(f16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-      before = odd;
-      f16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_gather_2x2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    const vec table0 = v_load_all(table + 0, sizeof(vec));
-    const vec table1 = v_load_all(table + 1, sizeof(vec));
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
-          prefetch_after(p + offset1);
-          prefetch_after(p + a.apart + offset1);
-          vec low = f16_max_load(&state, p, 32);
-          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-          vec high = f16_max_load(&state, p + a.apart, 32);
-          high = f16_max_fold(high, f16_max_load(&state, p + a.apart + offset1, 32));
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        const vec v0 = v_lookup_16(first, second, table0);
-        const vec v1 = v_lookup_16(first, second, table1);
-        const vec result = f16_max_fold(v0, v1);
-        f16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
-          prefetch_after(p + offset1);
-          prefetch_after(p + a.apart + offset1);
-          vec low = f16_max_load(&state, p, 32);
-          low = f16_max_fold(low, f16_max_load(&state, p + offset1, 32));
-          vec high = f16_max_load(&state, p + a.apart, 32);
-          high = f16_max_fold(high, f16_max_load(&state, p + a.apart + offset1, 32));
-          first = low, second = high;
-        } else {
-          vec low = f16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = f16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        const vec v0 = v_lookup_16(first, second, v_load_all(table + 0, sizeof(vec)));
-        const vec v1 = v_lookup_16(first, second, v_load_all(table + 1, sizeof(vec)));
-        const vec result = f16_max_fold(v0, v1);
-        f16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void f16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = f16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = f16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = f16_max_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, f16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) f16_max_store(&state, io->output, out, f16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = f16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void f16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity UNUSED = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 32);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        f16_max_store(&state, output, out, partial3, 32);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void f16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity UNUSED = f16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  // To the next four rows, unless they would crowd these out of L1.
-  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 32 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, f16_max_load(&state, p, 32), identity);
-        const vec v4 = v_select_16(inside4, f16_max_load(&state, p + 4 * channels, 32), identity);
-        const vec v1 = v_permute_16(v0, v4, table1);
-        const vec v2 = v_permute_16(v0, v4, table2);
-        const vec v3 = v_permute_16(v0, v4, table3);
-        const vec row = f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4)));
-        f16_max_store(&state, output, out, f16_max_fold(partial3, row), 32);
-        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
-        partial3 = f16_max_fold(partial2, row), partial2 = f16_max_fold(partial1, row), partial1 = f16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = f16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            stop = top + 4 * bands;
-            f16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          f16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          f16_max_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
-// One vector of the rows from `top` on, loading nothing outside the buffer.
-OUT_OF_LINE vec f16_max_ladder_edge(
-    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* p, ptrdiff_t top) {
-  const struct f16_max state = f16_max_prepare(params);
-  vec acc = f16_max_identity(&state);
-  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
-    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
-    acc = f16_max_fold(acc, f16_max_decode(&state, v));
-  }
-  return acc;
-}
-
-OUT_OF_LINE void f16_max_ladder3(
-    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = ladder->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state), numbers = v_lane_numbers_16();
-  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
-  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
-  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
-  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
-  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
-  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
-  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
-  const ptrdiff_t head = (run - 1) % 32 + 1;
-  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
-  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
-  const ptrdiff_t last_row = a.down.inputs - 1;
-  void* const output = io->output;
-  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
-  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
-    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
-    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
-      // A row in the padding repeats the nearest one.
-      const ptrdiff_t top = y - a.down.before;
-      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
-      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
-      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
-      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
-      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
-      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
-      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
-      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
-      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
-        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
-        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
-        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
-        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
-        vec before00 = identity, before01 = identity, before02 = identity;
-        vec before10 = identity, before11 = identity, before12 = identity;
-        vec before20 = identity, before21 = identity, before22 = identity;
-        vec before30 = identity, before31 = identity, before32 = identity;
-        for (ptrdiff_t c = start; c < stop; c += 32) {
-          vec v0, v1, v2, v3;
-          if (UNLIKELY(c < lowest || c > highest)) {
-            v0 = f16_max_ladder_edge(ladder, io, params, input + c, top + 0);
-            v1 = f16_max_ladder_edge(ladder, io, params, input + c, top + 1);
-            v2 = f16_max_ladder_edge(ladder, io, params, input + c, top + 2);
-            v3 = f16_max_ladder_edge(ladder, io, params, input + c, top + 3);
-          } else {
-            const uint16_t* const p = input + opaque(c);
-v0 = f16_max_load(&state, p + upper0, 32), v1 = f16_max_load(&state, p + upper1, 32), v2 = f16_max_load(&state, p + upper2, 32), v3 = f16_max_load(&state, p + upper3, 32);
-            if (LIKELY(height > 1)) {
-              const uint16_t* row = p + upper3;
-              vec other = v3;
-              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
-                v3 = f16_max_fold(v3, f16_max_load(&state, row + input_stride, 32)), other = f16_max_fold(other, f16_max_load(&state, row + 2 * input_stride, 32));
-              }
-              if (shared & 1) other = f16_max_fold(other, f16_max_load(&state, row + input_stride, 32));
-              const vec middle = f16_max_fold(v3, other), with_upper = f16_max_fold(middle, v2);
-              const vec first = f16_max_load(&state, p + lower1, 32), two = f16_max_fold(first, f16_max_load(&state, p + lower2, 32));
-              const vec with_two = f16_max_fold(with_upper, v1);
-              v0 = f16_max_fold(with_two, v0), v1 = f16_max_fold(with_two, first), v2 = f16_max_fold(with_upper, two);
-              v3 = f16_max_fold(middle, f16_max_fold(two, f16_max_load(&state, p + lower3, 32)));
-            }
-          }
-          if (UNLIKELY(c < 0 || c > cells - 32)) {
-            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
-v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
-          }
-          const vec moved00 = v_permute_16(before00, v0, table0);
-          before00 = v0, v0 = f16_max_fold(v0, moved00);
-          const vec moved10 = v_permute_16(before10, v1, table0);
-          before10 = v1, v1 = f16_max_fold(v1, moved10);
-          const vec moved20 = v_permute_16(before20, v2, table0);
-          before20 = v2, v2 = f16_max_fold(v2, moved20);
-          const vec moved30 = v_permute_16(before30, v3, table0);
-          before30 = v3, v3 = f16_max_fold(v3, moved30);
-          const vec moved01 = v_permute_16(before01, v0, table1);
-          before01 = v0, v0 = f16_max_fold(v0, moved01);
-          const vec moved11 = v_permute_16(before11, v1, table1);
-          before11 = v1, v1 = f16_max_fold(v1, moved11);
-          const vec moved21 = v_permute_16(before21, v2, table1);
-          before21 = v2, v2 = f16_max_fold(v2, moved21);
-          const vec moved31 = v_permute_16(before31, v3, table1);
-          before31 = v3, v3 = f16_max_fold(v3, moved31);
-          const vec moved02 = v_permute_16(before02, v0, table2);
-          before02 = v0, v0 = f16_max_fold(v0, moved02);
-          const vec moved12 = v_permute_16(before12, v1, table2);
-          before12 = v1, v1 = f16_max_fold(v1, moved12);
-          const vec moved22 = v_permute_16(before22, v2, table2);
-          before22 = v2, v2 = f16_max_fold(v2, moved22);
-          const vec moved32 = v_permute_16(before32, v3, table2);
-          before32 = v3, v3 = f16_max_fold(v3, moved32);
-          ptrdiff_t x = c - ahead;
-          if (UNLIKELY(x < 0)) {
-            if (x <= -32) continue;
-            x = 0;
-v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
-          }
-          f16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
-          f16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
-          f16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
-          f16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
-        }
-      }
-      if (y == a.down.outputs - 4) break;
-    }
-  }
-}
-
-OUT_OF_LINE void f16_max_ladder4(
-    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = ladder->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state), numbers = v_lane_numbers_16();
-  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
-  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
-  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
-  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
-  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
-  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
-  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
-  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
-  const ptrdiff_t head = (run - 1) % 32 + 1;
-  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
-  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
-  const ptrdiff_t last_row = a.down.inputs - 1;
-  void* const output = io->output;
-  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
-  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
-    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
-    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
-      // A row in the padding repeats the nearest one.
-      const ptrdiff_t top = y - a.down.before;
-      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
-      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
-      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
-      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
-      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
-      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
-      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
-      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
-      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
-        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
-        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
-        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
-        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
-        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
-        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
-        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
-        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
-        for (ptrdiff_t c = start; c < stop; c += 32) {
-          vec v0, v1, v2, v3;
-          if (UNLIKELY(c < lowest || c > highest)) {
-            v0 = f16_max_ladder_edge(ladder, io, params, input + c, top + 0);
-            v1 = f16_max_ladder_edge(ladder, io, params, input + c, top + 1);
-            v2 = f16_max_ladder_edge(ladder, io, params, input + c, top + 2);
-            v3 = f16_max_ladder_edge(ladder, io, params, input + c, top + 3);
-          } else {
-            const uint16_t* const p = input + opaque(c);
-v0 = f16_max_load(&state, p + upper0, 32), v1 = f16_max_load(&state, p + upper1, 32), v2 = f16_max_load(&state, p + upper2, 32), v3 = f16_max_load(&state, p + upper3, 32);
-            if (LIKELY(height > 1)) {
-              const uint16_t* row = p + upper3;
-              vec other = v3;
-              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
-                v3 = f16_max_fold(v3, f16_max_load(&state, row + input_stride, 32)), other = f16_max_fold(other, f16_max_load(&state, row + 2 * input_stride, 32));
-              }
-              if (shared & 1) other = f16_max_fold(other, f16_max_load(&state, row + input_stride, 32));
-              const vec middle = f16_max_fold(v3, other), with_upper = f16_max_fold(middle, v2);
-              const vec first = f16_max_load(&state, p + lower1, 32), two = f16_max_fold(first, f16_max_load(&state, p + lower2, 32));
-              const vec with_two = f16_max_fold(with_upper, v1);
-              v0 = f16_max_fold(with_two, v0), v1 = f16_max_fold(with_two, first), v2 = f16_max_fold(with_upper, two);
-              v3 = f16_max_fold(middle, f16_max_fold(two, f16_max_load(&state, p + lower3, 32)));
-            }
-          }
-          if (UNLIKELY(c < 0 || c > cells - 32)) {
-            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
-v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
-          }
-          const vec moved00 = v_permute_16(before00, v0, table0);
-          before00 = v0, v0 = f16_max_fold(v0, moved00);
-          const vec moved10 = v_permute_16(before10, v1, table0);
-          before10 = v1, v1 = f16_max_fold(v1, moved10);
-          const vec moved20 = v_permute_16(before20, v2, table0);
-          before20 = v2, v2 = f16_max_fold(v2, moved20);
-          const vec moved30 = v_permute_16(before30, v3, table0);
-          before30 = v3, v3 = f16_max_fold(v3, moved30);
-          const vec moved01 = v_permute_16(before01, v0, table1);
-          before01 = v0, v0 = f16_max_fold(v0, moved01);
-          const vec moved11 = v_permute_16(before11, v1, table1);
-          before11 = v1, v1 = f16_max_fold(v1, moved11);
-          const vec moved21 = v_permute_16(before21, v2, table1);
-          before21 = v2, v2 = f16_max_fold(v2, moved21);
-          const vec moved31 = v_permute_16(before31, v3, table1);
-          before31 = v3, v3 = f16_max_fold(v3, moved31);
-          const vec moved02 = v_permute_16(before02, v0, table2);
-          before02 = v0, v0 = f16_max_fold(v0, moved02);
-          const vec moved12 = v_permute_16(before12, v1, table2);
-          before12 = v1, v1 = f16_max_fold(v1, moved12);
-          const vec moved22 = v_permute_16(before22, v2, table2);
-          before22 = v2, v2 = f16_max_fold(v2, moved22);
-          const vec moved32 = v_permute_16(before32, v3, table2);
-          before32 = v3, v3 = f16_max_fold(v3, moved32);
-          const vec moved03 = v_permute_16(before03, v0, table3);
-          before03 = v0, v0 = f16_max_fold(v0, moved03);
-          const vec moved13 = v_permute_16(before13, v1, table3);
-          before13 = v1, v1 = f16_max_fold(v1, moved13);
-          const vec moved23 = v_permute_16(before23, v2, table3);
-          before23 = v2, v2 = f16_max_fold(v2, moved23);
-          const vec moved33 = v_permute_16(before33, v3, table3);
-          before33 = v3, v3 = f16_max_fold(v3, moved33);
-          ptrdiff_t x = c - ahead;
-          if (UNLIKELY(x < 0)) {
-            if (x <= -32) continue;
-            x = 0;
-v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
-          }
-          f16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
-          f16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
-          f16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
-          f16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
-        }
-      }
-      if (y == a.down.outputs - 4) break;
-    }
-  }
-}
-
-OUT_OF_LINE void f16_max_ladder5(
-    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = ladder->slide;
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state), numbers = v_lane_numbers_16();
-  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
-  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
-  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
-  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
-  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
-  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
-  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
-  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
-  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
-  const ptrdiff_t head = (run - 1) % 32 + 1;
-  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
-  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
-  const ptrdiff_t last_row = a.down.inputs - 1;
-  void* const output = io->output;
-  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
-  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
-    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
-    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
-      // A row in the padding repeats the nearest one.
-      const ptrdiff_t top = y - a.down.before;
-      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
-      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
-      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
-      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
-      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
-      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
-      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
-      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
-      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
-        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
-        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
-        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
-        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
-        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
-        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
-        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
-        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
-        for (ptrdiff_t c = start; c < stop; c += 32) {
-          vec v0, v1, v2, v3;
-          if (UNLIKELY(c < lowest || c > highest)) {
-            v0 = f16_max_ladder_edge(ladder, io, params, input + c, top + 0);
-            v1 = f16_max_ladder_edge(ladder, io, params, input + c, top + 1);
-            v2 = f16_max_ladder_edge(ladder, io, params, input + c, top + 2);
-            v3 = f16_max_ladder_edge(ladder, io, params, input + c, top + 3);
-          } else {
-            const uint16_t* const p = input + opaque(c);
-v0 = f16_max_load(&state, p + upper0, 32), v1 = f16_max_load(&state, p + upper1, 32), v2 = f16_max_load(&state, p + upper2, 32), v3 = f16_max_load(&state, p + upper3, 32);
-            if (LIKELY(height > 1)) {
-              const uint16_t* row = p + upper3;
-              vec other = v3;
-              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
-                v3 = f16_max_fold(v3, f16_max_load(&state, row + input_stride, 32)), other = f16_max_fold(other, f16_max_load(&state, row + 2 * input_stride, 32));
-              }
-              if (shared & 1) other = f16_max_fold(other, f16_max_load(&state, row + input_stride, 32));
-              const vec middle = f16_max_fold(v3, other), with_upper = f16_max_fold(middle, v2);
-              const vec first = f16_max_load(&state, p + lower1, 32), two = f16_max_fold(first, f16_max_load(&state, p + lower2, 32));
-              const vec with_two = f16_max_fold(with_upper, v1);
-              v0 = f16_max_fold(with_two, v0), v1 = f16_max_fold(with_two, first), v2 = f16_max_fold(with_upper, two);
-              v3 = f16_max_fold(middle, f16_max_fold(two, f16_max_load(&state, p + lower3, 32)));
-            }
-          }
-          if (UNLIKELY(c < 0 || c > cells - 32)) {
-            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
-v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
-          }
-          const vec moved00 = v_permute_16(before00, v0, table0);
-          before00 = v0, v0 = f16_max_fold(v0, moved00);
-          const vec moved10 = v_permute_16(before10, v1, table0);
-          before10 = v1, v1 = f16_max_fold(v1, moved10);
-          const vec moved20 = v_permute_16(before20, v2, table0);
-          before20 = v2, v2 = f16_max_fold(v2, moved20);
-          const vec moved30 = v_permute_16(before30, v3, table0);
-          before30 = v3, v3 = f16_max_fold(v3, moved30);
-          const vec moved01 = v_permute_16(before01, v0, table1);
-          before01 = v0, v0 = f16_max_fold(v0, moved01);
-          const vec moved11 = v_permute_16(before11, v1, table1);
-          before11 = v1, v1 = f16_max_fold(v1, moved11);
-          const vec moved21 = v_permute_16(before21, v2, table1);
-          before21 = v2, v2 = f16_max_fold(v2, moved21);
-          const vec moved31 = v_permute_16(before31, v3, table1);
-          before31 = v3, v3 = f16_max_fold(v3, moved31);
-          const vec moved02 = v_permute_16(before02, v0, table2);
-          before02 = v0, v0 = f16_max_fold(v0, moved02);
-          const vec moved12 = v_permute_16(before12, v1, table2);
-          before12 = v1, v1 = f16_max_fold(v1, moved12);
-          const vec moved22 = v_permute_16(before22, v2, table2);
-          before22 = v2, v2 = f16_max_fold(v2, moved22);
-          const vec moved32 = v_permute_16(before32, v3, table2);
-          before32 = v3, v3 = f16_max_fold(v3, moved32);
-          const vec moved03 = v_permute_16(before03, v0, table3);
-          before03 = v0, v0 = f16_max_fold(v0, moved03);
-          const vec moved13 = v_permute_16(before13, v1, table3);
-          before13 = v1, v1 = f16_max_fold(v1, moved13);
-          const vec moved23 = v_permute_16(before23, v2, table3);
-          before23 = v2, v2 = f16_max_fold(v2, moved23);
-          const vec moved33 = v_permute_16(before33, v3, table3);
-          before33 = v3, v3 = f16_max_fold(v3, moved33);
-          const vec moved04 = v_permute_16(before04, v0, table4);
-          before04 = v0, v0 = f16_max_fold(v0, moved04);
-          const vec moved14 = v_permute_16(before14, v1, table4);
-          before14 = v1, v1 = f16_max_fold(v1, moved14);
-          const vec moved24 = v_permute_16(before24, v2, table4);
-          before24 = v2, v2 = f16_max_fold(v2, moved24);
-          const vec moved34 = v_permute_16(before34, v3, table4);
-          before34 = v3, v3 = f16_max_fold(v3, moved34);
-          ptrdiff_t x = c - ahead;
-          if (UNLIKELY(x < 0)) {
-            if (x <= -32) continue;
-            x = 0;
-v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
-          }
-          f16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
-          f16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
-          f16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
-          f16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
-        }
-      }
-      if (y == a.down.outputs - 4) break;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_ladder__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const ptrdiff_t* const shifts = args->ladder.shifts;
-  (shifts[4] ? f16_max_ladder5 : shifts[3] ? f16_max_ladder4 : f16_max_ladder3)(&args->ladder, io, params);
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct f16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct f16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void f16_max_slide5s1_middle(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, 32);
-        const vec v1 = f16_max_load(&state, row1 + at, 32);
-        const vec v2 = f16_max_load(&state, row2 + at, 32);
-        const vec v3 = f16_max_load(&state, row3 + at, 32);
-        const vec v4 = f16_max_load(&state, row4 + at, 32);
-        const vec v5 = f16_max_load(&state, row5 + at, 32);
-        prefetch_after(row4 + at + ahead);
-        prefetch_after(row5 + at + ahead);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        f16_max_store(&state, output, out + c + to_lower, lower, 32);
-        f16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void f16_max_slide5s1_edge(
-    struct f16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct f16_max state = f16_max_prepare(params);
-  const vec identity = f16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct f16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f16_max_load(&state, row0 + at, readable);
-        const vec v1 = f16_max_load(&state, row1 + at, readable);
-        const vec v2 = f16_max_load(&state, row2 + at, readable);
-        const vec v3 = f16_max_load(&state, row3 + at, readable);
-        const vec v4 = f16_max_load(&state, row4 + at, readable);
-        const vec v5 = f16_max_load(&state, row5 + at, readable);
-        prefetch_after(row4 + at + ahead);
-        prefetch_after(row5 + at + ahead);
-        const vec shared = f16_max_fold(f16_max_fold(v1, v2), f16_max_fold(v3, v4));
-        upper0 = f16_max_fold(shared, v0);
-        lower0 = f16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = f16_max_fold(f16_max_fold(f16_max_fold(columns->upper[0], columns->upper[1]), f16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = f16_max_fold(f16_max_fold(f16_max_fold(columns->lower[0], columns->lower[1]), f16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        f16_max_store(&state, output, out + c + to_lower, lower, channels);
-        f16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_f16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct f16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = next_chunk(a.channels - c, chunk, 32);
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 32 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        f16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        f16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) f16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
 // ---- bf16_max -----------------------------------------------------------------------------------
 
 struct bf16_max {
@@ -11424,2289 +9141,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__avx512_u32(
       i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
       i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
       i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
-OUT_OF_LINE void bf16_max_sixteen(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  vec acc[16];
-#pragma GCC unroll 16
-  for (int j = 0; j < 16; j++) acc[j] = bf16_max_identity(&state);
-  for (; taps > 0; taps--, p += tap_stride) {
-#pragma GCC unroll 16
-    for (int j = 0; j < 16; j++) acc[j] = v_held(bf16_max_fold(acc[j], bf16_max_load(&state, p + j * 32, 32)));
-  }
-#pragma GCC unroll 16
-  for (int j = 0; j < 16; j++) results[j] = acc[j];
-}
-
-// Folds each vector of a run over all taps.
-OUT_OF_LINE void bf16_max_streams(
-    const uint16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
-  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = bf16_max_identity(&state);
-  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) bf16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
-  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) bf16_max_fold_one(&state, run, acc, p);
-}
-
-// Takes one window over many channels, and returns how many of them are done.
-OUT_OF_LINE ptrdiff_t bf16_max_spans_any_many(
-    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
-  const struct simdpool_spans a = *spans;
-  const struct bf16_max state = bf16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
-  ptrdiff_t c = 0;
-  while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_max_chunk(window + c, a.channels - c);
-    const ptrdiff_t taps = w->count;
-    const uint16_t* p = window + c;
-    vec acc[CHUNK];
-    bf16_max_streams(p, a.tap_stride, taps, run, acc, params);
-    for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
-
-    c += run.last + 32;
-  }
-  // A last block that overlaps the one before is worth it for most of sixteen vectors.
-  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
-    c = least(c, a.channels - 512);
-    const ptrdiff_t taps = w->count;
-    const uint16_t* p = window + c;
-    vec acc[16];
-    bf16_max_sixteen(p, a.tap_stride, taps, acc, params);
-    for (ptrdiff_t j = 0; j < 16; j++) bf16_max_store(&state, output, out + c + j * 32, acc[j], 32);
-
-  }
-  return c;
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_spans__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_max_identity(&state);
-  const bool wide = a.channels >= 128;
-  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    const ptrdiff_t outs[4] = {0, out1, out2, out3};
-    ptrdiff_t out = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
-      const uint16_t* const window = input + y * a.rows.input + w->first;
-      ptrdiff_t c = 0;
-      if (a.channels < 32) {
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[4] = {identity, identity, identity, identity};
-        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, least(a.channels, 31)));
-          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, least(a.channels, 31)));
-          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, least(a.channels, 31)));
-          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, least(a.channels, 31)));
-        }
-        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
-        continue;
-      }
-      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
-        c = bf16_max_spans_any_many(&args->spans, params, w, window, output, out);
-      }
-      for (; c < a.channels; c += block) {
-        c = least(c, last);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[4] = {identity, identity, identity, identity};
-        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          prefetch_after(p);
-          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 32));
-          prefetch_after(p + in1);
-          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 32));
-          prefetch_after(p + in2);
-          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 32));
-          prefetch_after(p + in3);
-          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 32));
-        }
-        #pragma GCC unroll 4
-        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], 32);
-      }
-    }
-  }
-}
-
-// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
-OUT_OF_LINE vec bf16_max_pack(vec* vectors, ptrdiff_t count) {
-  if (count == 32) {
-    for (int i = 0; i < 4; i++) vectors[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), bf16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), bf16_max_pack_pairs(bf16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), bf16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
-    return bf16_max_pack_halves(bf16_max_pack_pairs(vectors[0], vectors[1]), bf16_max_pack_pairs(vectors[2], vectors[3]));
-  }
-  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
-    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = bf16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
-  }
-  return bf16_max_pack_halves(vectors[0], vectors[count - 1]);
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_collapse__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const uint16_t* const end = io->input_end;
-  const vec identity = bf16_max_identity(&state);
-  enum { PENDING = 256 };
-  vec pending[PENDING];  // one vector of partial results for each output
-  ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, bf16_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_16(tail, bf16_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_16(tail, bf16_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_16(tail, bf16_max_load(&state, row + 3 * step + whole, 32), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 32) {
-          prefetch_after(p + 0 * step);
-          acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p + 0 * step, 32));
-          prefetch_after(p + 1 * step);
-          acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + 1 * step, 32));
-          prefetch_after(p + 2 * step);
-          acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + 2 * step, 32));
-          prefetch_after(p + 3 * step);
-          acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = bf16_max_pack_pairs(bf16_max_pack_pairs(acc0, acc1), bf16_max_pack_pairs(acc2, acc3));
-      }
-      bf16_max_store(&state, output, y, bf16_max_pack_halves(bf16_max_pack_pairs(bf16_max_pack_pairs(pending[0], pending[1]), bf16_max_pack_pairs(pending[2], pending[3])), bf16_max_pack_pairs(bf16_max_pack_pairs(pending[4], pending[5]), bf16_max_pack_pairs(pending[6], pending[7]))), 32);
-    }
-  }
-  // A few windows to a row go a vector of rows at a time, which share each window's mask.
-  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
-    ptrdiff_t reach = 0, longest = 0;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
-      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
-    }
-    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
-      for (ptrdiff_t w = 0; w < a.window_count; w++) {
-        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
-        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
-        const uint16_t* p = input + y * a.rows.input + a.windows[w].first;
-        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
-          const vec v = v_select_16(tail, bf16_max_load(&state, p + whole, 32), identity);
-          *acc = whole ? bf16_max_fold(v, bf16_max_load(&state, p, 32)) : v;
-        }
-      }
-      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
-        bf16_max_store(&state, output, y * a.rows.output + i, bf16_max_pack(pending + i, 32), 32);
-      }
-    }
-  }
-  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
-    const uint16_t* const row = input + y * a.rows.input;
-    for (ptrdiff_t w = 0; w < a.window_count; w++) {
-      const uint16_t* p = row + a.windows[w].first;
-      ptrdiff_t left = a.windows[w].count;
-      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
-        pending[count] = v_select_16(m_between_16(0, left), bf16_max_load(&state, p, 32), identity);
-      } else {
-        vec acc = identity;
-        if (left >= 384) {
-          const ptrdiff_t head = 32 - skew(p, 64) / 2;
-          acc = v_select_16(m_between_16(0, head), bf16_max_load(&state, p, 32), identity);
-          p += head, left -= head;
-        }
-        for (; left >= 128; left -= 128, p += 128) {
-          const vec v0 = bf16_max_load(&state, p + 0, 32);
-          const vec v1 = bf16_max_load(&state, p + 32, 32);
-          const vec v2 = bf16_max_load(&state, p + 64, 32);
-          const vec v3 = bf16_max_load(&state, p + 96, 32);
-          acc = bf16_max_fold(acc, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)));
-        }
-        for (; left >= 32; left -= 32, p += 32) acc = bf16_max_fold(acc, bf16_max_load(&state, p, 32));
-        if (left > 0) acc = bf16_max_fold(acc, v_select_16(m_between_16(0, left), bf16_max_load(&state, p, end - p), identity));
-        pending[count] = acc;
-      }
-      if (++count < 32) continue;
-      bf16_max_store(&state, output, y * a.rows.output + w + 1 - 32, bf16_max_pack(pending, 32), 32);
-      count = 0;
-    }
-    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
-      bf16_max_store(&state, output, y * a.rows.output + a.window_count - count, bf16_max_pack(pending, count), count);
-      count = 0;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_2p__avx512_u32(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 2) {
-    bf16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_max state = bf16_max_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  for (;;) {
-    if (last < 0) {
-      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
-      const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
-      const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
-      bf16_max_store(&state, output, 0, bf16_max_fold(v0, v1), least(channels, 31));
-    } else {
-      ptrdiff_t step = 32;
-      // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
-      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
-        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        bf16_max_store(&state, output, c, bf16_max_fold(v0, v1), 32);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
-      const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-      const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-      bf16_max_store(&state, output, last, bf16_max_fold(v0, v1), 32);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_3p__avx512_u32(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 3) {
-    bf16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_max state = bf16_max_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  for (;;) {
-    if (last < 0) {
-      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
-      const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
-      const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
-      const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
-      bf16_max_store(&state, output, 0, bf16_max_fold(v0, bf16_max_fold(v1, v2)), least(channels, 31));
-    } else {
-      ptrdiff_t step = 32;
-      // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
-      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
-        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        bf16_max_store(&state, output, c, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 32);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
-      const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-      const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-      const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-      bf16_max_store(&state, output, last, bf16_max_fold(v0, bf16_max_fold(v1, v2)), 32);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_4p__avx512_u32(
-    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
-    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
-    size_t output_increment, const struct simdpool_params* params) {
-  if (kernel_elements > 4) {
-    bf16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
-        input_increment, output_increment, params);
-    return;
-  }
-  const struct bf16_max state = bf16_max_prepare(params);
-  // Missing taps repeat the first.
-  uintptr_t i0 = (uintptr_t) input[0];
-  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-  const ptrdiff_t last = (ptrdiff_t) channels - 32;
-  for (;;) {
-    if (last < 0) {
-      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
-      const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
-      const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
-      const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
-      const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), least(channels, 31));
-      bf16_max_store(&state, output, 0, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), least(channels, 31));
-    } else {
-      ptrdiff_t step = 32;
-      // After its first vector, a long run goes on from a multiple of the vector's size.
-      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
-      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
-        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
-        const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-        const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-        const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-        const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-        bf16_max_store(&state, output, c, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 32);
-      }
-      // The last vector may overlap the one before.
-      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
-      const vec v0 = bf16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
-      const vec v1 = bf16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
-      const vec v2 = bf16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
-      const vec v3 = bf16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
-      bf16_max_store(&state, output, last, bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, v3)), 32);
-    }
-    if (--output_pixels == 0) return;
-    input = (const void* const*) ((const char*) input + input_increment);
-    input_offset += input_pixel_stride;
-    output = (char*) output + output_increment;
-    if (UNLIKELY(input_increment != 0)) {
-      i0 = (uintptr_t) input[0];
-      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
-      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
-      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_scan__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_scan a = args->scan;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  vec* const heads = io->extra_output;
-  const bool wide = a.channels >= 128;
-  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
-    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
-    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
-      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
-        const uint16_t* row = input + y * a.rows.input + c;
-        vec acc0 = bf16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
-        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
-          if (below(start + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + i) * a.walk.input_stride;
-            acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 32));
-            acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 32));
-            acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 32));
-            acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 32));
-          }
-          if (i >= group) continue;
-          heads[4 * i + 0] = acc0;
-          heads[4 * i + 1] = acc1;
-          heads[4 * i + 2] = acc2;
-          heads[4 * i + 3] = acc3;
-        }
-        acc0 = acc1 = acc2 = acc3 = bf16_max_identity(&state);
-        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
-        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
-          bf16_max_store(&state, output, out, bf16_max_fold(heads[4 * i + 0], acc0), 32);
-          bf16_max_store(&state, output, out + out1, bf16_max_fold(heads[4 * i + 1], acc1), 32);
-          bf16_max_store(&state, output, out + out2, bf16_max_fold(heads[4 * i + 2], acc2), 32);
-          bf16_max_store(&state, output, out + out3, bf16_max_fold(heads[4 * i + 3], acc3), 32);
-          if (i + 1 == group) break;
-          if (below(start + a.kernel + i, a.walk.inputs)) {
-            const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
-            acc0 = bf16_max_fold(acc0, bf16_max_load(&state, p, 32));
-            acc1 = bf16_max_fold(acc1, bf16_max_load(&state, p + in1, 32));
-            acc2 = bf16_max_fold(acc2, bf16_max_load(&state, p + in2, 32));
-            acc3 = bf16_max_fold(acc3, bf16_max_load(&state, p + in3, 32));
-          }
-        }
-        if (c == last) break;
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
-struct bf16_max_slide3s1 {
-  const uint16_t* rows[4];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct bf16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_max_slide3s1_middle(
-    struct bf16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, 32);
-        const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = bf16_max_load(&state, row2 + at, 32);
-        const vec v3 = bf16_max_load(&state, row3 + at, 32);
-        prefetch_after(row2 + at + ahead);
-        prefetch_after(row3 + at + ahead);
-        const vec shared = bf16_max_fold(v1, v2);
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v3);
-      }
-      {
-        const vec upper = bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        bf16_max_store(&state, output, out + c + to_lower, lower, 32);
-        bf16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_max_slide3s1_edge(
-    struct bf16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide3s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, readable);
-        const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
-        const vec v3 = bf16_max_load(&state, row3 + at, readable);
-        prefetch_after(row2 + at + ahead);
-        prefetch_after(row3 + at + ahead);
-        const vec shared = bf16_max_fold(v1, v2);
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v3);
-      }
-      if (x >= 0) {
-        const vec upper = bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        bf16_max_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 1] = upper0;
-      columns->lower[x & 1] = lower0;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 2 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct bf16_max_slide3s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = next_chunk(a.channels - c, chunk, 32);
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[3] - c));
-        pair.readable = excess <= 0 ? 32 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
-        bf16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
-struct bf16_max_slide3s2 {
-  const uint16_t* rows[5];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct bf16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_max_slide3s2_middle(
-    struct bf16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
-    struct bf16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
-    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, 32);
-        const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
-        const vec v3 = bf16_max_load(&state, row3 + at, 32);
-        const vec v4 = bf16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper0 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
-        lower0 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, 32);
-        const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
-        const vec v3 = bf16_max_load(&state, row3 + at, 32);
-        const vec v4 = bf16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper1 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
-        lower1 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
-      }
-      {
-        const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
-        const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
-        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
-        bf16_max_store(&state, output, out + c + to_lower, lower, 32);
-        bf16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-    pair->earlier[0] = held;
-    return;
-  }
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, 32);
-        const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
-        const vec v3 = bf16_max_load(&state, row3 + at, 32);
-        const vec v4 = bf16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper0 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
-        lower0 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
-      }
-      vec upper1, lower1;
-      {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, 32);
-        const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = v_held(bf16_max_load(&state, row2 + at, 32));
-        const vec v3 = bf16_max_load(&state, row3 + at, 32);
-        const vec v4 = bf16_max_load(&state, row4 + at, 32);
-        const vec shared = v2;
-        upper1 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
-        lower1 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
-      }
-      {
-        const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
-        const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
-        prefetch_after((const uint16_t*) output + out + c); prefetch_after((const uint16_t*) output + out + c + to_lower);
-        bf16_max_store(&state, output, out + c + to_lower, lower, 32);
-        bf16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_max_slide3s2_edge(
-    struct bf16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 2, out += walk.output_stride) {
-    struct bf16_max_slide3s2_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, readable);
-        const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
-        const vec v3 = bf16_max_load(&state, row3 + at, readable);
-        const vec v4 = bf16_max_load(&state, row4 + at, readable);
-        const vec shared = v2;
-        upper0 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
-        lower0 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
-      }
-      vec upper1 = identity, lower1 = identity;
-      if (below(position + 1, walk.inputs)) {
-        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, readable);
-        const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = v_held(bf16_max_load(&state, row2 + at, readable));
-        const vec v3 = bf16_max_load(&state, row3 + at, readable);
-        const vec v4 = bf16_max_load(&state, row4 + at, readable);
-        const vec shared = v2;
-        upper1 = bf16_max_fold(shared, bf16_max_fold(v0, v1));
-        lower1 = bf16_max_fold(shared, bf16_max_fold(v3, v4));
-      }
-      if (x >= 0) {
-        const vec upper = bf16_max_fold(columns->upper[0], bf16_max_fold(upper0, upper1));
-        const vec lower = bf16_max_fold(columns->lower[0], bf16_max_fold(lower0, lower1));
-        bf16_max_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[0] = upper1;
-      columns->lower[0] = lower1;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 1 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct bf16_max_slide3s2 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = next_chunk(a.channels - c, chunk, 32);
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[4] - c));
-        pair.readable = excess <= 0 ? 32 : pair.channels;
-        const ptrdiff_t inner = lead < 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
-        bf16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void bf16_max_descend3s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = bf16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = bf16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = bf16_max_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, bf16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) bf16_max_store(&state, io->output, out, bf16_max_fold(partials[1], row), a->across.outputs * a->channels);
-    for (int i = 1; i > 0; i--) partials[i] = bf16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void bf16_max_descend3s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity UNUSED = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 2) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
-    if (c < lead || c - lead + 2 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-    }
-    vec partial0, partial1;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 32), identity);
-      const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v2, table1);
-      const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
-        partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 32), identity);
-      const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v2, table1);
-      const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial1, row), 32);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        bf16_max_store(&state, output, out, partial1, 32);
-partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void bf16_max_descend3s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity UNUSED = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
-  void* const output = io->output;
-  // To the next four rows, unless they would crowd these out of L1.
-  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
-      if (c < lead || c - lead + 2 * channels + 32 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
-      }
-      vec partial0 = partials[0], partial1 = partials[1];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 32), identity);
-        const vec v2 = v_select_16(inside2, bf16_max_load(&state, p + 2 * channels, 32), identity);
-        const vec v1 = v_permute_16(v0, v2, table1);
-        const vec row = bf16_max_fold(v0, bf16_max_fold(v1, v2));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial1, row), 32);
-        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
-        partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_descend_3s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 2];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 2 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = bf16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            stop = top + 4 * bands;
-            bf16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          bf16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          bf16_max_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
-        }
-      }
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec result = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        prefetch_after((const uint16_t*) output + out + x);
-        bf16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = bf16_max_load(&state, p, 32);
-        vec high = bf16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec result = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-      bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  const vec shifted = v_add_16(v_lane_numbers_16(), v_splat_16(31));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec odd = v_permute_16(low0, high0, odds);
-        const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-        before = odd;
-        prefetch_after((const uint16_t*) output + out + x);
-        bf16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = bf16_max_load(&state, p, 32);
-        vec high = bf16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec odd = v_permute_16(low0, high0, odds);
-      const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-      before = odd;
-      bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 32, 32));
-  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 64, 32));
-  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 96, 32));
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (4 * (whole + 32));
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(4 * x);
-        vec low0, high0;
-        {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        vec low1, high1;
-        {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + 32, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-          }
-          low1 = low, high1 = high;
-        }
-        p += 64;
-        const vec pairs0 = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        const vec pairs1 = bf16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
-        const vec result = bf16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
-        prefetch_after((const uint16_t*) output + out + x);
-        bf16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        vec low = bf16_max_load(&state, p, 32);
-        vec high = bf16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low0 = low, high0 = high;
-      } else {
-        vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      vec low1, high1;
-      if (LIKELY(row <= safe)) {
-        vec low = bf16_max_load(&state, p, 32);
-        vec high = bf16_max_load(&state, p + 32, 32);
-        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-          low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
-        }
-        low1 = low, high1 = high;
-      } else {
-        vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low1 = low, high1 = high;
-      }
-      low1 = v_select_16(valid2, low1, identity);
-      high1 = v_select_16(valid3, high1, identity);
-      p += 64;
-      const vec pairs0 = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-      const vec pairs1 = bf16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
-      const vec result = bf16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
-      bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_gather__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
-        bf16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          vec low = bf16_max_load(&state, p, 32);
-          vec high = bf16_max_load(&state, p + a.apart, 32);
-          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
-            low = bf16_max_fold(low, bf16_max_load(&state, p + a.cross.offsets[i], 32));
-            high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
-          }
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
-        for (ptrdiff_t i = 1; i < a.lookups; i++) result = bf16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
-        if (a.folds_halves) result = bf16_max_fold(result, v_upper_half(result));
-        bf16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + 32);
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          vec low = bf16_max_load(&state, p, 32);
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-          vec high = bf16_max_load(&state, p + 32, 32);
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset1, 32));
-          low0 = low, high0 = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 64;
-        const vec result = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        bf16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p);
-          prefetch_after(p + 32);
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          vec low = bf16_max_load(&state, p, 32);
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-          vec high = bf16_max_load(&state, p + 32, 32);
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset1, 32));
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec result = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-        prefetch_after((const uint16_t*) output + out + x);
-        bf16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p);
-        prefetch_after(p + 32);
-        prefetch_after(p + offset1);
-        prefetch_after(p + 32 + offset1);
-        vec low = bf16_max_load(&state, p, 32);
-        low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-        vec high = bf16_max_load(&state, p + 32, 32);
-        high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset1, 32));
-        low0 = low, high0 = high;
-      } else {
-        vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec result = bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
-      bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_unzip a = args->unzip;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_max_identity(&state);
-  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
-  const vec shifted = v_add_16(v_lane_numbers_16(), v_splat_16(31));
-  // The outputs before a row's last vector.
-  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
-  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
-  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  const ptrdiff_t offset2 = a.cross.offsets[2];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 32));
-  if (whole == 0) {
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row;
-        vec before = identity;
-        if (a.lead) {
-          for (ptrdiff_t i = 0; i < 3; i++) {
-            uint16_t element;
-            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-            before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
-          }
-        }
-        vec low0, high0;
-        if (LIKELY(row <= safe)) {
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          prefetch_after(p + offset2);
-          prefetch_after(p + 32 + offset2);
-          vec low = bf16_max_load(&state, p, 32);
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, 32));
-          vec high = bf16_max_load(&state, p + 32, 32);
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset1, 32));
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset2, 32));
-          low0 = low, high0 = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-          low0 = low, high0 = high;
-        }
-        low0 = v_select_16(valid0, low0, identity);
-        high0 = v_select_16(valid1, high0, identity);
-        p += 64;
-        const vec odd = v_permute_16(low0, high0, odds);
-        const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-        before = odd;
-        bf16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      const uint16_t* p = row;
-      vec before = identity;
-      if (a.lead) {
-        for (ptrdiff_t i = 0; i < 3; i++) {
-          uint16_t element;
-          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
-          before = bf16_max_fold(before, bf16_max_decode(&state, v_splat_16(element)));
-        }
-      }
-      ptrdiff_t x = 0;
-      for (; x < whole; x += 32) {
-        p = row + opaque(2 * x);
-        vec low0, high0;
-        {
-          prefetch_after(p + offset1);
-          prefetch_after(p + 32 + offset1);
-          prefetch_after(p + offset2);
-          prefetch_after(p + 32 + offset2);
-          vec low = bf16_max_load(&state, p, 32);
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, 32));
-          vec high = bf16_max_load(&state, p + 32, 32);
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset1, 32));
-          high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset2, 32));
-          low0 = low, high0 = high;
-        }
-        p += 64;
-        const vec odd = v_permute_16(low0, high0, odds);
-        const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-        before = odd;
-        prefetch_after((const uint16_t*) output + out + x);
-        bf16_max_store(&state, output, out + x, result, 32);
-      }
-      vec low0, high0;
-      if (LIKELY(row <= safe)) {
-        prefetch_after(p + offset1);
-        prefetch_after(p + 32 + offset1);
-        prefetch_after(p + offset2);
-        prefetch_after(p + 32 + offset2);
-        vec low = bf16_max_load(&state, p, 32);
-        low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-        low = bf16_max_fold(low, bf16_max_load(&state, p + offset2, 32));
-        vec high = bf16_max_load(&state, p + 32, 32);
-        high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset1, 32));
-        high = bf16_max_fold(high, bf16_max_load(&state, p + 32 + offset2, 32));
-        low0 = low, high0 = high;
-      } else {
-        vec low = bf16_max_fold_at_end(&args->unzip.cross, io, params, p);
-        vec high = bf16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
-        low0 = low, high0 = high;
-      }
-      low0 = v_select_16(valid0, low0, identity);
-      high0 = v_select_16(valid1, high0, identity);
-      p += 64;
-      const vec odd = v_permute_16(low0, high0, odds);
-      const vec result = bf16_max_fold(bf16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
-      before = odd;
-      bf16_max_store(&state, output, out + whole, result, room - whole);
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_gather_2x2__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_gather a = args->gather;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const ptrdiff_t offset1 = a.cross.offsets[1];
-  ptrdiff_t farthest = 0;
-  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
-  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (a.apart + 32);
-  if (a.block_count == 1) {
-    const ptrdiff_t start = a.blocks->input;
-    const vec* const table = (const vec*) a.tables + a.blocks->table;
-    const vec table0 = v_load_all(table + 0, sizeof(vec));
-    const vec table1 = v_load_all(table + 1, sizeof(vec));
-    // A whole vector may spill into outputs that are yet to be written.
-    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-      const uint16_t* row = input + plane * a.planes.input;
-      ptrdiff_t out = plane * a.planes.output;
-      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-        const uint16_t* p = row + start;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
-          prefetch_after(p + offset1);
-          prefetch_after(p + a.apart + offset1);
-          vec low = bf16_max_load(&state, p, 32);
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-          vec high = bf16_max_load(&state, p + a.apart, 32);
-          high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + offset1, 32));
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        const vec v0 = v_lookup_16(first, second, table0);
-        const vec v1 = v_lookup_16(first, second, table1);
-        const vec result = bf16_max_fold(v0, v1);
-        bf16_max_store(&state, output, out, result, room);
-      }
-    }
-    return;
-  }
-  // A whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
-  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    const uint16_t* row = input + plane * a.planes.input;
-    ptrdiff_t out = plane * a.planes.output;
-    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
-    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
-      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
-        const uint16_t* p = row + block->input;
-        const vec* table = (const vec*) a.tables + block->table;
-        vec first, second;
-        if (LIKELY(p <= safe)) {
-          prefetch_after(p);
-          prefetch_after(p + a.apart);
-          prefetch_after(p + offset1);
-          prefetch_after(p + a.apart + offset1);
-          vec low = bf16_max_load(&state, p, 32);
-          low = bf16_max_fold(low, bf16_max_load(&state, p + offset1, 32));
-          vec high = bf16_max_load(&state, p + a.apart, 32);
-          high = bf16_max_fold(high, bf16_max_load(&state, p + a.apart + offset1, 32));
-          first = low, second = high;
-        } else {
-          vec low = bf16_max_fold_at_end(&args->gather.cross, io, params, p);
-          vec high = bf16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
-          first = low, second = high;
-        }
-        const vec v0 = v_lookup_16(first, second, v_load_all(table + 0, sizeof(vec)));
-        const vec v1 = v_lookup_16(first, second, v_load_all(table + 1, sizeof(vec)));
-        const vec result = bf16_max_fold(v0, v1);
-        bf16_max_store(&state, output, out + block->output, result, room - block->output);
-      }
-    }
-  }
-}
-
-// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
-OUT_OF_LINE void bf16_max_descend5s1_edge(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
-  for (; j < stop; j++) {
-    vec row = bf16_max_identity(&state);
-    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
-      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
-      const uint16_t* p = (const uint16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
-      const vec v = bf16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
-      row = bf16_max_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, bf16_max_identity(&state)));
-    }
-    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
-    if (j >= lag) bf16_max_store(&state, io->output, out, bf16_max_fold(partials[3], row), a->across.outputs * a->channels);
-    for (int i = 3; i > 0; i--) partials[i] = bf16_max_fold(partials[i - 1], row);
-    partials[0] = row;
-  }
-}
-
-// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
-OUT_OF_LINE void bf16_max_descend5s1_middle(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
-    vec* partials) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity UNUSED = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-
-  // Each row fills the partials, completes an output, or is padding that drains them.
-  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
-  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
-  const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
-  void* const output = io->output;
-
-  for (; strips > 0; strips--, first += 32, partials += 4) {
-    const ptrdiff_t c = least(first, last);
-    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-    if (c < lead || c - lead + 4 * channels + 32 > cells) {
-      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-    }
-    vec partial0, partial1, partial2, partial3;
-    ptrdiff_t more = 0;
-    do {
-partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c + more * a->planes.input;
-      ptrdiff_t out = start + c + more * a->planes.output;
-      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
-        partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 32), identity);
-      const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 32), identity);
-      const vec v1 = v_permute_16(v0, v4, table1);
-      const vec v2 = v_permute_16(v0, v4, table2);
-      const vec v3 = v_permute_16(v0, v4, table3);
-      const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial3, row), 32);
-        prefetch_after(p);
-        prefetch_after((const uint16_t*) output + out);
-        partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
-        bf16_max_store(&state, output, out, partial3, 32);
-partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
-      }
-    } while (++more < planes);
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-  }
-}
-
-// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
-OUT_OF_LINE void bf16_max_descend5s1_wide(
-    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity UNUSED = bf16_max_identity(&state);
-  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
-  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
-  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
-  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
-      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
-  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
-      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
-  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
-      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
-
-  const uint16_t* input = (const uint16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
-  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
-  void* const output = io->output;
-  // To the next four rows, unless they would crowd these out of L1.
-  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
-  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
-    ptrdiff_t first = start;
-    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
-      const ptrdiff_t c = least(first, last);
-      mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
-      if (c < lead || c - lead + 4 * channels + 32 > cells) {
-        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
-        inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
-      }
-      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
-      const uint16_t* p = input + c;
-#pragma GCC unroll 4
-      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
-        const vec v0 = v_select_16(inside0, bf16_max_load(&state, p, 32), identity);
-        const vec v4 = v_select_16(inside4, bf16_max_load(&state, p + 4 * channels, 32), identity);
-        const vec v1 = v_permute_16(v0, v4, table1);
-        const vec v2 = v_permute_16(v0, v4, table2);
-        const vec v3 = v_permute_16(v0, v4, table3);
-        const vec row = bf16_max_fold(bf16_max_fold(v0, v1), bf16_max_fold(v2, bf16_max_fold(v3, v4)));
-        bf16_max_store(&state, output, out, bf16_max_fold(partial3, row), 32);
-        prefetch(p + ahead), prefetch((const uint16_t*) output + out + ahead);
-        partial3 = bf16_max_fold(partial2, row), partial2 = bf16_max_fold(partial1, row), partial1 = bf16_max_fold(partial0, row), partial0 = row;
-      }
-partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide* const a = &args->slide;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
-  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
-  const bool is_wide = run > 128;
-  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
-  // A short row's vector may spill into so many outputs, if they are yet to be written.
-  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
-  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
-  enum { CHUNK = 4096 / sizeof(vec) };  // strips
-  vec partials[CHUNK * 4];
-
-  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
-    const uint16_t* const input = (const uint16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
-    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
-    ptrdiff_t inner = 0, outer = a->down.inputs;
-    const ptrdiff_t behind = input - (const uint16_t*) io->input_begin;
-    const ptrdiff_t ahead = (const uint16_t*) io->input_end - input - (last + 4 * a->channels + 32);
-    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
-    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
-    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
-    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
-    // Small planes share the cost of starting, as far as those after this one need no checks either.
-    planes = 1;
-    if (!is_wide && inner == 0 && outer == rows) {
-      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
-      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
-             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
-    }
-
-    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
-      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
-      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = bf16_max_identity(&state);
-      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
-        if (top >= inner && top < outer) {
-          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
-          if (is_wide && top >= lag && bands > 0) {
-            stop = top + 4 * bands;
-            bf16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
-            continue;
-          }
-          stop = is_wide && top < lag ? least(lag, outer) : outer;
-          bf16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
-          continue;
-        }
-        stop = top < inner ? inner : rows;
-        for (ptrdiff_t i = 0; i < strips; i++) {
-          bf16_max_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
-        }
-      }
-    }
-  }
-}
-
-// One vector of the rows from `top` on, loading nothing outside the buffer.
-OUT_OF_LINE vec bf16_max_ladder_edge(
-    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* p, ptrdiff_t top) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  vec acc = bf16_max_identity(&state);
-  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
-    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
-    acc = bf16_max_fold(acc, bf16_max_decode(&state, v));
-  }
-  return acc;
-}
-
-OUT_OF_LINE void bf16_max_ladder3(
-    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = ladder->slide;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state), numbers = v_lane_numbers_16();
-  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
-  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
-  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
-  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
-  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
-  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
-  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
-  const ptrdiff_t head = (run - 1) % 32 + 1;
-  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
-  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
-  const ptrdiff_t last_row = a.down.inputs - 1;
-  void* const output = io->output;
-  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
-  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
-    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
-    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
-      // A row in the padding repeats the nearest one.
-      const ptrdiff_t top = y - a.down.before;
-      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
-      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
-      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
-      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
-      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
-      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
-      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
-      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
-      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
-        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
-        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
-        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
-        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
-        vec before00 = identity, before01 = identity, before02 = identity;
-        vec before10 = identity, before11 = identity, before12 = identity;
-        vec before20 = identity, before21 = identity, before22 = identity;
-        vec before30 = identity, before31 = identity, before32 = identity;
-        for (ptrdiff_t c = start; c < stop; c += 32) {
-          vec v0, v1, v2, v3;
-          if (UNLIKELY(c < lowest || c > highest)) {
-            v0 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 0);
-            v1 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 1);
-            v2 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 2);
-            v3 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 3);
-          } else {
-            const uint16_t* const p = input + opaque(c);
-v0 = bf16_max_load(&state, p + upper0, 32), v1 = bf16_max_load(&state, p + upper1, 32), v2 = bf16_max_load(&state, p + upper2, 32), v3 = bf16_max_load(&state, p + upper3, 32);
-            if (LIKELY(height > 1)) {
-              const uint16_t* row = p + upper3;
-              vec other = v3;
-              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
-                v3 = bf16_max_fold(v3, bf16_max_load(&state, row + input_stride, 32)), other = bf16_max_fold(other, bf16_max_load(&state, row + 2 * input_stride, 32));
-              }
-              if (shared & 1) other = bf16_max_fold(other, bf16_max_load(&state, row + input_stride, 32));
-              const vec middle = bf16_max_fold(v3, other), with_upper = bf16_max_fold(middle, v2);
-              const vec first = bf16_max_load(&state, p + lower1, 32), two = bf16_max_fold(first, bf16_max_load(&state, p + lower2, 32));
-              const vec with_two = bf16_max_fold(with_upper, v1);
-              v0 = bf16_max_fold(with_two, v0), v1 = bf16_max_fold(with_two, first), v2 = bf16_max_fold(with_upper, two);
-              v3 = bf16_max_fold(middle, bf16_max_fold(two, bf16_max_load(&state, p + lower3, 32)));
-            }
-          }
-          if (UNLIKELY(c < 0 || c > cells - 32)) {
-            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
-v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
-          }
-          const vec moved00 = v_permute_16(before00, v0, table0);
-          before00 = v0, v0 = bf16_max_fold(v0, moved00);
-          const vec moved10 = v_permute_16(before10, v1, table0);
-          before10 = v1, v1 = bf16_max_fold(v1, moved10);
-          const vec moved20 = v_permute_16(before20, v2, table0);
-          before20 = v2, v2 = bf16_max_fold(v2, moved20);
-          const vec moved30 = v_permute_16(before30, v3, table0);
-          before30 = v3, v3 = bf16_max_fold(v3, moved30);
-          const vec moved01 = v_permute_16(before01, v0, table1);
-          before01 = v0, v0 = bf16_max_fold(v0, moved01);
-          const vec moved11 = v_permute_16(before11, v1, table1);
-          before11 = v1, v1 = bf16_max_fold(v1, moved11);
-          const vec moved21 = v_permute_16(before21, v2, table1);
-          before21 = v2, v2 = bf16_max_fold(v2, moved21);
-          const vec moved31 = v_permute_16(before31, v3, table1);
-          before31 = v3, v3 = bf16_max_fold(v3, moved31);
-          const vec moved02 = v_permute_16(before02, v0, table2);
-          before02 = v0, v0 = bf16_max_fold(v0, moved02);
-          const vec moved12 = v_permute_16(before12, v1, table2);
-          before12 = v1, v1 = bf16_max_fold(v1, moved12);
-          const vec moved22 = v_permute_16(before22, v2, table2);
-          before22 = v2, v2 = bf16_max_fold(v2, moved22);
-          const vec moved32 = v_permute_16(before32, v3, table2);
-          before32 = v3, v3 = bf16_max_fold(v3, moved32);
-          ptrdiff_t x = c - ahead;
-          if (UNLIKELY(x < 0)) {
-            if (x <= -32) continue;
-            x = 0;
-v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
-          }
-          bf16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
-          bf16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
-          bf16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
-          bf16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
-        }
-      }
-      if (y == a.down.outputs - 4) break;
-    }
-  }
-}
-
-OUT_OF_LINE void bf16_max_ladder4(
-    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = ladder->slide;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state), numbers = v_lane_numbers_16();
-  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
-  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
-  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
-  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
-  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
-  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
-  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
-  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
-  const ptrdiff_t head = (run - 1) % 32 + 1;
-  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
-  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
-  const ptrdiff_t last_row = a.down.inputs - 1;
-  void* const output = io->output;
-  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
-  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
-    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
-    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
-      // A row in the padding repeats the nearest one.
-      const ptrdiff_t top = y - a.down.before;
-      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
-      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
-      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
-      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
-      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
-      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
-      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
-      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
-      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
-        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
-        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
-        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
-        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
-        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
-        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
-        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
-        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
-        for (ptrdiff_t c = start; c < stop; c += 32) {
-          vec v0, v1, v2, v3;
-          if (UNLIKELY(c < lowest || c > highest)) {
-            v0 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 0);
-            v1 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 1);
-            v2 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 2);
-            v3 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 3);
-          } else {
-            const uint16_t* const p = input + opaque(c);
-v0 = bf16_max_load(&state, p + upper0, 32), v1 = bf16_max_load(&state, p + upper1, 32), v2 = bf16_max_load(&state, p + upper2, 32), v3 = bf16_max_load(&state, p + upper3, 32);
-            if (LIKELY(height > 1)) {
-              const uint16_t* row = p + upper3;
-              vec other = v3;
-              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
-                v3 = bf16_max_fold(v3, bf16_max_load(&state, row + input_stride, 32)), other = bf16_max_fold(other, bf16_max_load(&state, row + 2 * input_stride, 32));
-              }
-              if (shared & 1) other = bf16_max_fold(other, bf16_max_load(&state, row + input_stride, 32));
-              const vec middle = bf16_max_fold(v3, other), with_upper = bf16_max_fold(middle, v2);
-              const vec first = bf16_max_load(&state, p + lower1, 32), two = bf16_max_fold(first, bf16_max_load(&state, p + lower2, 32));
-              const vec with_two = bf16_max_fold(with_upper, v1);
-              v0 = bf16_max_fold(with_two, v0), v1 = bf16_max_fold(with_two, first), v2 = bf16_max_fold(with_upper, two);
-              v3 = bf16_max_fold(middle, bf16_max_fold(two, bf16_max_load(&state, p + lower3, 32)));
-            }
-          }
-          if (UNLIKELY(c < 0 || c > cells - 32)) {
-            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
-v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
-          }
-          const vec moved00 = v_permute_16(before00, v0, table0);
-          before00 = v0, v0 = bf16_max_fold(v0, moved00);
-          const vec moved10 = v_permute_16(before10, v1, table0);
-          before10 = v1, v1 = bf16_max_fold(v1, moved10);
-          const vec moved20 = v_permute_16(before20, v2, table0);
-          before20 = v2, v2 = bf16_max_fold(v2, moved20);
-          const vec moved30 = v_permute_16(before30, v3, table0);
-          before30 = v3, v3 = bf16_max_fold(v3, moved30);
-          const vec moved01 = v_permute_16(before01, v0, table1);
-          before01 = v0, v0 = bf16_max_fold(v0, moved01);
-          const vec moved11 = v_permute_16(before11, v1, table1);
-          before11 = v1, v1 = bf16_max_fold(v1, moved11);
-          const vec moved21 = v_permute_16(before21, v2, table1);
-          before21 = v2, v2 = bf16_max_fold(v2, moved21);
-          const vec moved31 = v_permute_16(before31, v3, table1);
-          before31 = v3, v3 = bf16_max_fold(v3, moved31);
-          const vec moved02 = v_permute_16(before02, v0, table2);
-          before02 = v0, v0 = bf16_max_fold(v0, moved02);
-          const vec moved12 = v_permute_16(before12, v1, table2);
-          before12 = v1, v1 = bf16_max_fold(v1, moved12);
-          const vec moved22 = v_permute_16(before22, v2, table2);
-          before22 = v2, v2 = bf16_max_fold(v2, moved22);
-          const vec moved32 = v_permute_16(before32, v3, table2);
-          before32 = v3, v3 = bf16_max_fold(v3, moved32);
-          const vec moved03 = v_permute_16(before03, v0, table3);
-          before03 = v0, v0 = bf16_max_fold(v0, moved03);
-          const vec moved13 = v_permute_16(before13, v1, table3);
-          before13 = v1, v1 = bf16_max_fold(v1, moved13);
-          const vec moved23 = v_permute_16(before23, v2, table3);
-          before23 = v2, v2 = bf16_max_fold(v2, moved23);
-          const vec moved33 = v_permute_16(before33, v3, table3);
-          before33 = v3, v3 = bf16_max_fold(v3, moved33);
-          ptrdiff_t x = c - ahead;
-          if (UNLIKELY(x < 0)) {
-            if (x <= -32) continue;
-            x = 0;
-v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
-          }
-          bf16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
-          bf16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
-          bf16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
-          bf16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
-        }
-      }
-      if (y == a.down.outputs - 4) break;
-    }
-  }
-}
-
-OUT_OF_LINE void bf16_max_ladder5(
-    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = ladder->slide;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state), numbers = v_lane_numbers_16();
-  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
-  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
-  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
-  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
-  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
-  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
-  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
-  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
-  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
-  const ptrdiff_t head = (run - 1) % 32 + 1;
-  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
-  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
-  const ptrdiff_t last_row = a.down.inputs - 1;
-  void* const output = io->output;
-  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
-  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
-    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
-    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
-      // A row in the padding repeats the nearest one.
-      const ptrdiff_t top = y - a.down.before;
-      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
-      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
-      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
-      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
-      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
-      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
-      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
-      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
-      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
-        const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
-        const ptrdiff_t lowest = (const uint16_t*) io->input_begin - input - upper0;
-        const ptrdiff_t highest = (const uint16_t*) io->input_end - input - lower3 - 32;
-        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
-        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
-        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
-        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
-        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
-        for (ptrdiff_t c = start; c < stop; c += 32) {
-          vec v0, v1, v2, v3;
-          if (UNLIKELY(c < lowest || c > highest)) {
-            v0 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 0);
-            v1 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 1);
-            v2 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 2);
-            v3 = bf16_max_ladder_edge(ladder, io, params, input + c, top + 3);
-          } else {
-            const uint16_t* const p = input + opaque(c);
-v0 = bf16_max_load(&state, p + upper0, 32), v1 = bf16_max_load(&state, p + upper1, 32), v2 = bf16_max_load(&state, p + upper2, 32), v3 = bf16_max_load(&state, p + upper3, 32);
-            if (LIKELY(height > 1)) {
-              const uint16_t* row = p + upper3;
-              vec other = v3;
-              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
-                v3 = bf16_max_fold(v3, bf16_max_load(&state, row + input_stride, 32)), other = bf16_max_fold(other, bf16_max_load(&state, row + 2 * input_stride, 32));
-              }
-              if (shared & 1) other = bf16_max_fold(other, bf16_max_load(&state, row + input_stride, 32));
-              const vec middle = bf16_max_fold(v3, other), with_upper = bf16_max_fold(middle, v2);
-              const vec first = bf16_max_load(&state, p + lower1, 32), two = bf16_max_fold(first, bf16_max_load(&state, p + lower2, 32));
-              const vec with_two = bf16_max_fold(with_upper, v1);
-              v0 = bf16_max_fold(with_two, v0), v1 = bf16_max_fold(with_two, first), v2 = bf16_max_fold(with_upper, two);
-              v3 = bf16_max_fold(middle, bf16_max_fold(two, bf16_max_load(&state, p + lower3, 32)));
-            }
-          }
-          if (UNLIKELY(c < 0 || c > cells - 32)) {
-            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
-v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
-          }
-          const vec moved00 = v_permute_16(before00, v0, table0);
-          before00 = v0, v0 = bf16_max_fold(v0, moved00);
-          const vec moved10 = v_permute_16(before10, v1, table0);
-          before10 = v1, v1 = bf16_max_fold(v1, moved10);
-          const vec moved20 = v_permute_16(before20, v2, table0);
-          before20 = v2, v2 = bf16_max_fold(v2, moved20);
-          const vec moved30 = v_permute_16(before30, v3, table0);
-          before30 = v3, v3 = bf16_max_fold(v3, moved30);
-          const vec moved01 = v_permute_16(before01, v0, table1);
-          before01 = v0, v0 = bf16_max_fold(v0, moved01);
-          const vec moved11 = v_permute_16(before11, v1, table1);
-          before11 = v1, v1 = bf16_max_fold(v1, moved11);
-          const vec moved21 = v_permute_16(before21, v2, table1);
-          before21 = v2, v2 = bf16_max_fold(v2, moved21);
-          const vec moved31 = v_permute_16(before31, v3, table1);
-          before31 = v3, v3 = bf16_max_fold(v3, moved31);
-          const vec moved02 = v_permute_16(before02, v0, table2);
-          before02 = v0, v0 = bf16_max_fold(v0, moved02);
-          const vec moved12 = v_permute_16(before12, v1, table2);
-          before12 = v1, v1 = bf16_max_fold(v1, moved12);
-          const vec moved22 = v_permute_16(before22, v2, table2);
-          before22 = v2, v2 = bf16_max_fold(v2, moved22);
-          const vec moved32 = v_permute_16(before32, v3, table2);
-          before32 = v3, v3 = bf16_max_fold(v3, moved32);
-          const vec moved03 = v_permute_16(before03, v0, table3);
-          before03 = v0, v0 = bf16_max_fold(v0, moved03);
-          const vec moved13 = v_permute_16(before13, v1, table3);
-          before13 = v1, v1 = bf16_max_fold(v1, moved13);
-          const vec moved23 = v_permute_16(before23, v2, table3);
-          before23 = v2, v2 = bf16_max_fold(v2, moved23);
-          const vec moved33 = v_permute_16(before33, v3, table3);
-          before33 = v3, v3 = bf16_max_fold(v3, moved33);
-          const vec moved04 = v_permute_16(before04, v0, table4);
-          before04 = v0, v0 = bf16_max_fold(v0, moved04);
-          const vec moved14 = v_permute_16(before14, v1, table4);
-          before14 = v1, v1 = bf16_max_fold(v1, moved14);
-          const vec moved24 = v_permute_16(before24, v2, table4);
-          before24 = v2, v2 = bf16_max_fold(v2, moved24);
-          const vec moved34 = v_permute_16(before34, v3, table4);
-          before34 = v3, v3 = bf16_max_fold(v3, moved34);
-          ptrdiff_t x = c - ahead;
-          if (UNLIKELY(x < 0)) {
-            if (x <= -32) continue;
-            x = 0;
-v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
-          }
-          bf16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
-          bf16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
-          bf16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
-          bf16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
-        }
-      }
-      if (y == a.down.outputs - 4) break;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_ladder__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const ptrdiff_t* const shifts = args->ladder.shifts;
-  (shifts[4] ? bf16_max_ladder5 : shifts[3] ? bf16_max_ladder4 : bf16_max_ladder3)(&args->ladder, io, params);
-}
-
-// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
-struct bf16_max_slide5s1 {
-  const uint16_t* rows[6];
-  ptrdiff_t channels, out, to_lower;
-  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
-  struct bf16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
-};
-
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
-OUT_OF_LINE void bf16_max_slide5s1_middle(
-    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0, lower0;
-      {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, 32);
-        const vec v1 = bf16_max_load(&state, row1 + at, 32);
-        const vec v2 = bf16_max_load(&state, row2 + at, 32);
-        const vec v3 = bf16_max_load(&state, row3 + at, 32);
-        const vec v4 = bf16_max_load(&state, row4 + at, 32);
-        const vec v5 = bf16_max_load(&state, row5 + at, 32);
-        prefetch_after(row4 + at + ahead);
-        prefetch_after(row5 + at + ahead);
-        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v5);
-      }
-      {
-        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        bf16_max_store(&state, output, out + c + to_lower, lower, 32);
-        bf16_max_store(&state, output, out + c, upper, 32);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-// The same with checks. Outputs below 0 only fill `earlier`.
-OUT_OF_LINE void bf16_max_slide5s1_edge(
-    struct bf16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
-    ptrdiff_t x, ptrdiff_t stop) {
-  const struct bf16_max state = bf16_max_prepare(params);
-  const vec identity = bf16_max_identity(&state);
-  const uint16_t* const row0 = pair->rows[0];
-  const uint16_t* const row1 = pair->rows[1];
-  const uint16_t* const row2 = pair->rows[2];
-  const uint16_t* const row3 = pair->rows[3];
-  const uint16_t* const row4 = pair->rows[4];
-  const uint16_t* const row5 = pair->rows[5];
-  const ptrdiff_t readable = pair->readable;
-  const struct simdpool_walk walk = *across;
-  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
-  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
-  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
-  for (; x < stop; x++, position += 1, out += walk.output_stride) {
-    struct bf16_max_slide5s1_columns* columns = pair->earlier;
-    // The second vector may overlap the first.
-    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
-      vec upper0 = identity, lower0 = identity;
-      if (below(position, walk.inputs)) {
-        const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = bf16_max_load(&state, row0 + at, readable);
-        const vec v1 = bf16_max_load(&state, row1 + at, readable);
-        const vec v2 = bf16_max_load(&state, row2 + at, readable);
-        const vec v3 = bf16_max_load(&state, row3 + at, readable);
-        const vec v4 = bf16_max_load(&state, row4 + at, readable);
-        const vec v5 = bf16_max_load(&state, row5 + at, readable);
-        prefetch_after(row4 + at + ahead);
-        prefetch_after(row5 + at + ahead);
-        const vec shared = bf16_max_fold(bf16_max_fold(v1, v2), bf16_max_fold(v3, v4));
-        upper0 = bf16_max_fold(shared, v0);
-        lower0 = bf16_max_fold(shared, v5);
-      }
-      if (x >= 0) {
-        const vec upper = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->upper[0], columns->upper[1]), bf16_max_fold(columns->upper[2], columns->upper[3])), upper0);
-        const vec lower = bf16_max_fold(bf16_max_fold(bf16_max_fold(columns->lower[0], columns->lower[1]), bf16_max_fold(columns->lower[2], columns->lower[3])), lower0);
-        prefetch_after((uint16_t*) output + out + c + ahead), prefetch_after((uint16_t*) output + out + c + to_lower + ahead);
-        bf16_max_store(&state, output, out + c + to_lower, lower, channels);
-        bf16_max_store(&state, output, out + c, upper, channels);
-      }
-      columns->upper[x & 3] = upper0;
-      columns->lower[x & 3] = lower0;
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_slide a = args->slide;
-  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
-  // With few channels a whole vector may spill into outputs that are yet to be written.
-  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
-  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
-  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
-  struct bf16_max_slide5s1 pair;
-
-  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
-    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
-      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
-        pair.channels = next_chunk(a.channels - c, chunk, 32);
-        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
-        // Without a second row, its results are overwritten at once.
-        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
-        // A row in the padding repeats the nearest one.
-        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
-          pair.rows[i] = (const uint16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
-        }
-        // How far a whole vector of the last pixel would reach past the buffer.
-        const ptrdiff_t excess = reach - ((const uint16_t*) io->input_end - (pair.rows[5] - c));
-        pair.readable = excess <= 0 ? 32 : pair.channels;
-        const ptrdiff_t inner = 0;
-        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
-        bf16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
-        if (outer < a.across.outputs) bf16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
-      }
     }
   }
 }
@@ -21249,6 +16683,2488 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__avx512_u16(
   }
 }
 
+// ---- h16_max ------------------------------------------------------------------------------------
+
+// The max of either 16-bit float. params->bias is plus (to ignore them) or minus the number of NaNs of one sign.
+struct h16_max {
+  vec mask, bias, nans, min, max;
+  bool clamps;
+};
+
+// Sign-complement: inverting a negative number's magnitude sorts it as an integer. Its own inverse.
+INLINE vec h16_max_complement(const struct h16_max* state, vec v) { return v_xor(v, v_and(v_sign_16(v), state->mask)); }
+
+INLINE struct h16_max h16_max_prepare(const struct simdpool_params* params) {
+  const int16_t bias = (int16_t) (params->bias), nans = bias < 0 ? -bias : bias;
+  const int16_t mask = (int16_t) (INT16_MAX);
+  int16_t a = params->min.s16, b = params->max.s16;
+  a ^= a < 0 ? mask : 0;
+  b ^= b < 0 ? mask : 0;
+  const int16_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct h16_max) {
+      .mask = v_splat_16(mask), .bias = v_splat_16(bias), .nans = v_splat_16(nans),
+      .min = v_splat_16(low - nans), .max = v_splat_16(high + nans),
+      .clamps = low != INT16_MIN + nans || high != INT16_MAX - nans};
+}
+
+INLINE vec h16_max_identity(const struct h16_max* state UNUSED) { return v_splat_16(INT16_MIN); }
+
+// That leaves NaNs at both ends. The bias wraps those of one end round to the other.
+INLINE vec h16_max_decode(const struct h16_max* state, vec v) {
+  v = v_held(v);
+  v = h16_max_complement(state, v);
+  return v_add_16(v, state->bias);
+}
+
+INLINE vec h16_max_encode(const struct h16_max* state, vec v) {
+  v = v_sub_16(v, state->bias);
+  if (UNLIKELY(state->clamps)) {
+    // NaNs pass both bounds: they sit on top for the lower one, and at the bottom for the upper.
+    v = v_add_16(v_max_s16(v_sub_16(v, state->nans), state->min), state->nans);
+    v = v_sub_16(v_min_s16(v_add_16(v, state->nans), state->max), state->nans);
+  }
+  return h16_max_complement(state, v);
+}
+
+INLINE vec h16_max_fold(vec a, vec b) { return v_max_s16(a, b); }
+
+// Loads `count` elements, or a whole vector of 32 if that is fewer.
+INLINE vec h16_max_load(const struct h16_max* state, const int16_t* p, ptrdiff_t count) {
+  return h16_max_decode(state, v_load(p, count * 2, 64));
+}
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec h16_max_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int16_t* p) {
+  const struct h16_max state = h16_max_prepare(params);
+  vec acc = h16_max_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = h16_max_fold(acc, h16_max_load(&state, p + cross->offsets[i], (const int16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void h16_max_fold_four(const struct h16_max* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  *acc = h16_max_fold(*acc, h16_max_fold(h16_max_fold(h16_max_load(state, p0 + 0, 32), h16_max_load(state, p1 + 0, 32)), h16_max_fold(h16_max_load(state, p2 + 0, 32), h16_max_load(state, p3 + 0, 32)))), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = h16_max_fold(*acc, h16_max_fold(h16_max_fold(h16_max_load(state, p0 + c, 32), h16_max_load(state, p1 + c, 32)), h16_max_fold(h16_max_load(state, p2 + c, 32), h16_max_load(state, p3 + c, 32)))), acc++;
+  *acc = h16_max_fold(*acc, h16_max_fold(h16_max_fold(h16_max_load(state, p0 + run.last, 32), h16_max_load(state, p1 + run.last, 32)), h16_max_fold(h16_max_load(state, p2 + run.last, 32), h16_max_load(state, p3 + run.last, 32)))), acc++;
+}
+
+INLINE void h16_max_fold_one(const struct h16_max* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = h16_max_fold(*acc, h16_max_load(state, p0 + 0, 32)), acc++;
+  for (ptrdiff_t c = 32 - run.shift; c < run.last; c += 32) *acc = h16_max_fold(*acc, h16_max_load(state, p0 + c, 32)), acc++;
+  *acc = h16_max_fold(*acc, h16_max_load(state, p0 + run.last, 32)), acc++;
+}
+
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run h16_max_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+  const ptrdiff_t shift = skew(p, 64) / 2;
+  return (struct run) {1 + (last + shift + 31) / 32, shift, last};
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec h16_max_fold_pairs(vec a, vec b) { return v_in_order_16(h16_max_fold(v_even_16(a, b), v_odd_16(a, b))); }
+
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 32 vectors into a lane each.
+INLINE vec h16_max_pack_pairs(vec a, vec b) { return h16_max_fold_pairs(a, b); }
+INLINE vec h16_max_pack_halves(vec a, vec b) { return h16_max_fold_pairs(a, b); }
+
+INLINE void h16_max_store(const struct h16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int16_t*) output + offset, h16_max_encode(state, v), count * 2, 64);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void h16_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 32, left -= 32) {
+        vec acc = first ? h16_max_load(&state, (const int16_t*) output + c, left) : h16_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = h16_max_fold(acc, h16_max_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        h16_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_9p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    h16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct h16_max state = h16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
+      const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), least(channels, 31));
+      const vec v5 = h16_max_load(&state, (const int16_t*) (i5 + offset), least(channels, 31));
+      const vec v6 = h16_max_load(&state, (const int16_t*) (i6 + offset), least(channels, 31));
+      const vec v7 = h16_max_load(&state, (const int16_t*) (i7 + offset), least(channels, 31));
+      const vec v8 = h16_max_load(&state, (const int16_t*) (i8 + offset), least(channels, 31));
+      h16_max_store(&state, output, 0, h16_max_fold(h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), h16_max_fold(h16_max_fold(v4, v5), h16_max_fold(v6, h16_max_fold(v7, v8)))), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) step -= skew((const void*) (i8 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+        const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+        const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 32);
+        const vec v5 = h16_max_load(&state, (const int16_t*) (i5 + offset), 32);
+        const vec v6 = h16_max_load(&state, (const int16_t*) (i6 + offset), 32);
+        const vec v7 = h16_max_load(&state, (const int16_t*) (i7 + offset), 32);
+        const vec v8 = h16_max_load(&state, (const int16_t*) (i8 + offset), 32);
+        h16_max_store(&state, output, c, h16_max_fold(h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), h16_max_fold(h16_max_fold(v4, v5), h16_max_fold(v6, h16_max_fold(v7, v8)))), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+      const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 32);
+      const vec v5 = h16_max_load(&state, (const int16_t*) (i5 + offset), 32);
+      const vec v6 = h16_max_load(&state, (const int16_t*) (i6 + offset), 32);
+      const vec v7 = h16_max_load(&state, (const int16_t*) (i7 + offset), 32);
+      const vec v8 = h16_max_load(&state, (const int16_t*) (i8 + offset), 32);
+      h16_max_store(&state, output, last, h16_max_fold(h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), h16_max_fold(h16_max_fold(v4, v5), h16_max_fold(v6, h16_max_fold(v7, v8)))), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void h16_max_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = h16_max_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(h16_max_fold(acc[j], h16_max_load(&state, p + j * 32, 32)));
+  }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
+}
+
+// Folds each vector of a run over all taps.
+OUT_OF_LINE void h16_max_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = h16_max_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) h16_max_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) h16_max_fold_one(&state, run, acc, p);
+}
+
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t h16_max_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct h16_max state = h16_max_prepare(params);
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = h16_max_chunk(window + c, a.channels - c);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    h16_max_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) h16_max_store(&state, output, out + c + start_of(run, j * 32), acc[j], 32);
+
+    c += run.last + 32;
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 512 && w->count > 4 && a.channels - c > 256; c += 512) {
+    c = least(c, a.channels - 512);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    h16_max_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) h16_max_store(&state, output, out + c + j * 32, acc[j], 32);
+
+  }
+  return c;
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_spans__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = h16_max_identity(&state);
+  const bool wide = a.channels >= 128;
+  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
+      ptrdiff_t c = 0;
+      if (a.channels < 32) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = h16_max_fold(acc[0], h16_max_load(&state, p, least(a.channels, 31)));
+          acc[1] = h16_max_fold(acc[1], h16_max_load(&state, p + in1, least(a.channels, 31)));
+          acc[2] = h16_max_fold(acc[2], h16_max_load(&state, p + in2, least(a.channels, 31)));
+          acc[3] = h16_max_fold(acc[3], h16_max_load(&state, p + in3, least(a.channels, 31)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) h16_max_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 31));
+        continue;
+      }
+      if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
+        c = h16_max_spans_any_many(&args->spans, params, w, window, output, out);
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          prefetch_after(p);
+          acc[0] = h16_max_fold(acc[0], h16_max_load(&state, p, 32));
+          prefetch_after(p + in1);
+          acc[1] = h16_max_fold(acc[1], h16_max_load(&state, p + in1, 32));
+          prefetch_after(p + in2);
+          acc[2] = h16_max_fold(acc[2], h16_max_load(&state, p + in2, 32));
+          prefetch_after(p + in3);
+          acc[3] = h16_max_fold(acc[3], h16_max_load(&state, p + in3, 32));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) h16_max_store(&state, output, out + c + outs[j], acc[j], 32);
+      }
+    }
+  }
+}
+
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec h16_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 32) {
+    for (int i = 0; i < 4; i++) vectors[i] = h16_max_pack_pairs(h16_max_pack_pairs(h16_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), h16_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), h16_max_pack_pairs(h16_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), h16_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return h16_max_pack_halves(h16_max_pack_pairs(vectors[0], vectors[1]), h16_max_pack_pairs(vectors[2], vectors[3]));
+  }
+  for (ptrdiff_t width = 32; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = h16_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return h16_max_pack_halves(vectors[0], vectors[count - 1]);
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_collapse__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const int16_t* const end = io->input_end;
+  const vec identity = h16_max_identity(&state);
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
+    const mask16 tail = m_between_16(0, a.windows->count - whole);
+    const int16_t* row = input + y * step + a.windows->first;
+    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
+      for (int i = 0; i < 8; i++, row += 4 * step) {
+        vec acc0 = v_select_16(tail, h16_max_load(&state, row + 0 * step + whole, 32), identity);
+        vec acc1 = v_select_16(tail, h16_max_load(&state, row + 1 * step + whole, 32), identity);
+        vec acc2 = v_select_16(tail, h16_max_load(&state, row + 2 * step + whole, 32), identity);
+        vec acc3 = v_select_16(tail, h16_max_load(&state, row + 3 * step + whole, 32), identity);
+        const int16_t* p = row;
+        for (; p < row + whole; p += 32) {
+          prefetch_after(p + 0 * step);
+          acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * step, 32));
+          prefetch_after(p + 1 * step);
+          acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * step, 32));
+          prefetch_after(p + 2 * step);
+          acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * step, 32));
+          prefetch_after(p + 3 * step);
+          acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * step, 32));
+        }
+        pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+      }
+      h16_max_store(&state, output, y, h16_max_pack_halves(h16_max_pack_pairs(h16_max_pack_pairs(pending[0], pending[1]), h16_max_pack_pairs(pending[2], pending[3])), h16_max_pack_pairs(h16_max_pack_pairs(pending[4], pending[5]), h16_max_pack_pairs(pending[6], pending[7]))), 32);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 32 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 32), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 64 && y + 32 <= a.rows.count && end - input >= (y + 31) * a.rows.input + reach; y += 32) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 32 ? 32 : 0;
+        const mask16 tail = m_between_16(0, a.windows[w].count - whole);
+        const int16_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 32 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_16(tail, h16_max_load(&state, p + whole, 32), identity);
+          *acc = whole ? h16_max_fold(v, h16_max_load(&state, p, 32)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 32 * a.window_count; i += 32) {
+        h16_max_store(&state, output, y * a.rows.output + i, h16_max_pack(pending + i, 32), 32);
+      }
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
+    const int16_t* const row = input + y * a.rows.input;
+    for (ptrdiff_t w = 0; w < a.window_count; w++) {
+      const int16_t* p = row + a.windows[w].first;
+      ptrdiff_t left = a.windows[w].count;
+      if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
+        pending[count] = v_select_16(m_between_16(0, left), h16_max_load(&state, p, 32), identity);
+      } else {
+        vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 64) / 2;
+          acc = v_select_16(m_between_16(0, head), h16_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
+        for (; left >= 128; left -= 128, p += 128) {
+          const vec v0 = h16_max_load(&state, p + 0, 32);
+          const vec v1 = h16_max_load(&state, p + 32, 32);
+          const vec v2 = h16_max_load(&state, p + 64, 32);
+          const vec v3 = h16_max_load(&state, p + 96, 32);
+          acc = h16_max_fold(acc, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)));
+        }
+        for (; left >= 32; left -= 32, p += 32) acc = h16_max_fold(acc, h16_max_load(&state, p, 32));
+        if (left > 0) acc = h16_max_fold(acc, v_select_16(m_between_16(0, left), h16_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
+      }
+      if (++count < 32) continue;
+      h16_max_store(&state, output, y * a.rows.output + w + 1 - 32, h16_max_pack(pending, 32), 32);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      h16_max_store(&state, output, y * a.rows.output + a.window_count - count, h16_max_pack(pending, count), count);
+      count = 0;
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_2p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 2) {
+    h16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct h16_max state = h16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
+      h16_max_store(&state, output, 0, h16_max_fold(v0, v1), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) step -= skew((const void*) (i1 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+        h16_max_store(&state, output, c, h16_max_fold(v0, v1), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+      h16_max_store(&state, output, last, h16_max_fold(v0, v1), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_3p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 3) {
+    h16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct h16_max state = h16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
+      h16_max_store(&state, output, 0, h16_max_fold(v0, h16_max_fold(v1, v2)), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) step -= skew((const void*) (i2 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+        h16_max_store(&state, output, c, h16_max_fold(v0, h16_max_fold(v1, v2)), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+      h16_max_store(&state, output, last, h16_max_fold(v0, h16_max_fold(v1, v2)), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_4p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 4) {
+    h16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct h16_max state = h16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
+      h16_max_store(&state, output, 0, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) step -= skew((const void*) (i3 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+        const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+        h16_max_store(&state, output, c, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+      h16_max_store(&state, output, last, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_scan__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 128;
+  const ptrdiff_t block = wide ? 128 : 32, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 32 : row1 * a.rows.input, out1 = wide ? 32 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 64 : row2 * a.rows.input, out2 = wide ? 64 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 96 : row3 * a.rows.input, out3 = wide ? 96 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const int16_t* row = input + y * a.rows.input + c;
+        vec acc0 = h16_max_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const int16_t* p = row + (start + i) * a.walk.input_stride;
+            acc0 = h16_max_fold(acc0, h16_max_load(&state, p, 32));
+            acc1 = h16_max_fold(acc1, h16_max_load(&state, p + in1, 32));
+            acc2 = h16_max_fold(acc2, h16_max_load(&state, p + in2, 32));
+            acc3 = h16_max_fold(acc3, h16_max_load(&state, p + in3, 32));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = h16_max_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          h16_max_store(&state, output, out, h16_max_fold(heads[4 * i + 0], acc0), 32);
+          h16_max_store(&state, output, out + out1, h16_max_fold(heads[4 * i + 1], acc1), 32);
+          h16_max_store(&state, output, out + out2, h16_max_fold(heads[4 * i + 2], acc2), 32);
+          h16_max_store(&state, output, out + out3, h16_max_fold(heads[4 * i + 3], acc3), 32);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = h16_max_fold(acc0, h16_max_load(&state, p, 32));
+            acc1 = h16_max_fold(acc1, h16_max_load(&state, p + in1, 32));
+            acc2 = h16_max_fold(acc2, h16_max_load(&state, p + in2, 32));
+            acc3 = h16_max_fold(acc3, h16_max_load(&state, p + in3, 32));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 2 columns for each vector of channels.
+struct h16_max_slide3s1 {
+  const int16_t* rows[4];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct h16_max_slide3s1_columns { vec upper[2], lower[2]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void h16_max_slide3s1_middle(
+    struct h16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct h16_max_slide3s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, 32);
+        const vec v1 = h16_max_load(&state, row1 + at, 32);
+        const vec v2 = h16_max_load(&state, row2 + at, 32);
+        const vec v3 = h16_max_load(&state, row3 + at, 32);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
+        const vec shared = h16_max_fold(v1, v2);
+        upper0 = h16_max_fold(shared, v0);
+        lower0 = h16_max_fold(shared, v3);
+      }
+      {
+        const vec upper = h16_max_fold(h16_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = h16_max_fold(h16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
+        h16_max_store(&state, output, out + c + to_lower, lower, 32);
+        h16_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void h16_max_slide3s1_edge(
+    struct h16_max_slide3s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity = h16_max_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
+  ptrdiff_t position = x + 2 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct h16_max_slide3s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, readable);
+        const vec v1 = h16_max_load(&state, row1 + at, readable);
+        const vec v2 = h16_max_load(&state, row2 + at, readable);
+        const vec v3 = h16_max_load(&state, row3 + at, readable);
+        prefetch_after(row2 + at + ahead);
+        prefetch_after(row3 + at + ahead);
+        const vec shared = h16_max_fold(v1, v2);
+        upper0 = h16_max_fold(shared, v0);
+        lower0 = h16_max_fold(shared, v3);
+      }
+      if (x >= 0) {
+        const vec upper = h16_max_fold(h16_max_fold(columns->upper[0], columns->upper[1]), upper0);
+        const vec lower = h16_max_fold(h16_max_fold(columns->lower[0], columns->lower[1]), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
+        h16_max_store(&state, output, out + c + to_lower, lower, channels);
+        h16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 1] = upper0;
+      columns->lower[x & 1] = lower0;
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_slide_3s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 2 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct h16_max_slide3s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 4; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[3] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        h16_max_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
+        h16_max_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) h16_max_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last column for each vector of channels.
+struct h16_max_slide3s2 {
+  const int16_t* rows[5];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct h16_max_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void h16_max_slide3s2_middle(
+    struct h16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  if (channels <= 32) {  // one vector a pixel, whose earlier column stays in registers
+    struct h16_max_slide3s2_columns held = pair->earlier[0], *const columns = &held;
+    for (const ptrdiff_t c = 0; x < stop; x++, position += 2, out += walk.output_stride) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, 32);
+        const vec v1 = h16_max_load(&state, row1 + at, 32);
+        const vec v2 = v_held(h16_max_load(&state, row2 + at, 32));
+        const vec v3 = h16_max_load(&state, row3 + at, 32);
+        const vec v4 = h16_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper0 = h16_max_fold(shared, h16_max_fold(v0, v1));
+        lower0 = h16_max_fold(shared, h16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, 32);
+        const vec v1 = h16_max_load(&state, row1 + at, 32);
+        const vec v2 = v_held(h16_max_load(&state, row2 + at, 32));
+        const vec v3 = h16_max_load(&state, row3 + at, 32);
+        const vec v4 = h16_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper1 = h16_max_fold(shared, h16_max_fold(v0, v1));
+        lower1 = h16_max_fold(shared, h16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = h16_max_fold(columns->upper[0], h16_max_fold(upper0, upper1));
+        const vec lower = h16_max_fold(columns->lower[0], h16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
+        h16_max_store(&state, output, out + c + to_lower, lower, 32);
+        h16_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+    pair->earlier[0] = held;
+    return;
+  }
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct h16_max_slide3s2_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, 32);
+        const vec v1 = h16_max_load(&state, row1 + at, 32);
+        const vec v2 = v_held(h16_max_load(&state, row2 + at, 32));
+        const vec v3 = h16_max_load(&state, row3 + at, 32);
+        const vec v4 = h16_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper0 = h16_max_fold(shared, h16_max_fold(v0, v1));
+        lower0 = h16_max_fold(shared, h16_max_fold(v3, v4));
+      }
+      vec upper1, lower1;
+      {
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, 32);
+        const vec v1 = h16_max_load(&state, row1 + at, 32);
+        const vec v2 = v_held(h16_max_load(&state, row2 + at, 32));
+        const vec v3 = h16_max_load(&state, row3 + at, 32);
+        const vec v4 = h16_max_load(&state, row4 + at, 32);
+        const vec shared = v2;
+        upper1 = h16_max_fold(shared, h16_max_fold(v0, v1));
+        lower1 = h16_max_fold(shared, h16_max_fold(v3, v4));
+      }
+      {
+        const vec upper = h16_max_fold(columns->upper[0], h16_max_fold(upper0, upper1));
+        const vec lower = h16_max_fold(columns->lower[0], h16_max_fold(lower0, lower1));
+        prefetch_after((const int16_t*) output + out + c); prefetch_after((const int16_t*) output + out + c + to_lower);
+        h16_max_store(&state, output, out + c + to_lower, lower, 32);
+        h16_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void h16_max_slide3s2_edge(
+    struct h16_max_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity = h16_max_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 2, out += walk.output_stride) {
+    struct h16_max_slide3s2_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, readable);
+        const vec v1 = h16_max_load(&state, row1 + at, readable);
+        const vec v2 = v_held(h16_max_load(&state, row2 + at, readable));
+        const vec v3 = h16_max_load(&state, row3 + at, readable);
+        const vec v4 = h16_max_load(&state, row4 + at, readable);
+        const vec shared = v2;
+        upper0 = h16_max_fold(shared, h16_max_fold(v0, v1));
+        lower0 = h16_max_fold(shared, h16_max_fold(v3, v4));
+      }
+      vec upper1 = identity, lower1 = identity;
+      if (below(position + 1, walk.inputs)) {
+        const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, readable);
+        const vec v1 = h16_max_load(&state, row1 + at, readable);
+        const vec v2 = v_held(h16_max_load(&state, row2 + at, readable));
+        const vec v3 = h16_max_load(&state, row3 + at, readable);
+        const vec v4 = h16_max_load(&state, row4 + at, readable);
+        const vec shared = v2;
+        upper1 = h16_max_fold(shared, h16_max_fold(v0, v1));
+        lower1 = h16_max_fold(shared, h16_max_fold(v3, v4));
+      }
+      if (x >= 0) {
+        const vec upper = h16_max_fold(columns->upper[0], h16_max_fold(upper0, upper1));
+        const vec lower = h16_max_fold(columns->lower[0], h16_max_fold(lower0, lower1));
+        h16_max_store(&state, output, out + c + to_lower, lower, channels);
+        h16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[0] = upper1;
+      columns->lower[0] = lower1;
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_slide_3s2__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 1 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 2, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct h16_max_slide3s2 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y * 2 - a.down.before; i < 5; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[4] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = lead < 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        h16_max_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
+        h16_max_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) h16_max_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void h16_max_descend3s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[2]) {
+  const struct h16_max state = h16_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 2 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = h16_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 3 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = h16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = h16_max_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, h16_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) h16_max_store(&state, io->output, out, h16_max_fold(partials[1], row), a->across.outputs * a->channels);
+    for (int i = 1; i > 0; i--) partials[i] = h16_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void h16_max_descend3s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity UNUSED = h16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 2 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 32, partials += 2) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
+    if (c < lead || c - lead + 2 * channels + 32 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+      inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+    }
+    vec partial0, partial1;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, h16_max_load(&state, p, 32), identity);
+      const vec v2 = v_select_16(inside2, h16_max_load(&state, p + 2 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v2, table1);
+      const vec row = h16_max_fold(v0, h16_max_fold(v1, v2));
+        partial1 = h16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, h16_max_load(&state, p, 32), identity);
+      const vec v2 = v_select_16(inside2, h16_max_load(&state, p + 2 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v2, table1);
+      const vec row = h16_max_fold(v0, h16_max_fold(v1, v2));
+        h16_max_store(&state, output, out, h16_max_fold(partial1, row), 32);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
+        partial1 = h16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        h16_max_store(&state, output, out, partial1, 32);
+partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void h16_max_descend3s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity UNUSED = h16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 1 * channels)));
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 2) * output_stride;
+  void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 2; partials += 2, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside2 = inside0;
+      if (c < lead || c - lead + 2 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside2 = m_between_16(within(-(c - lead + 2 * channels), 32), within(cells - (c - lead + 2 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, h16_max_load(&state, p, 32), identity);
+        const vec v2 = v_select_16(inside2, h16_max_load(&state, p + 2 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v2, table1);
+        const vec row = h16_max_fold(v0, h16_max_fold(v1, v2));
+        h16_max_store(&state, output, out, h16_max_fold(partial1, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
+        partial1 = h16_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1;
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_descend_3s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct h16_max state = h16_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
+  const ptrdiff_t lag = 2 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 2];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 2 * a->channels + 32);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
+      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 2; i++) partials[i] = h16_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            stop = top + 4 * bands;
+            h16_max_descend3s1_wide(a, io, params, plane, first, strips, top, stop, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          h16_max_descend3s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          h16_max_descend3s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 2);
+        }
+      }
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_unzip_2s2__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = h16_max_identity(&state);
+  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 32));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = h16_max_load(&state, p, 32);
+          vec high = h16_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec result = h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
+        h16_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = h16_max_load(&state, p, 32);
+        vec high = h16_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 64;
+      const vec result = h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+      h16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_unzip_3s2__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = h16_max_identity(&state);
+  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
+  const vec shifted = v_add_16(v_lane_numbers_16(), v_splat_16(31));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 32));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = h16_max_fold(before, h16_max_decode(&state, v_splat_16(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = h16_max_load(&state, p, 32);
+          vec high = h16_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec odd = v_permute_16(low0, high0, odds);
+        const vec result = h16_max_fold(h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
+        before = odd;
+        prefetch_after((const int16_t*) output + out + x);
+        h16_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = h16_max_load(&state, p, 32);
+        vec high = h16_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 64;
+      const vec odd = v_permute_16(low0, high0, odds);
+      const vec result = h16_max_fold(h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
+      before = odd;
+      h16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_unzip_4s4__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = h16_max_identity(&state);
+  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 4 * whole - 0, 32));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 4 * whole - 32, 32));
+  const mask16 valid2 = m_between_16(0, within(a.inputs - 4 * whole - 64, 32));
+  const mask16 valid3 = m_between_16(0, within(a.inputs - 4 * whole - 96, 32));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (4 * (whole + 32));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = h16_max_load(&state, p, 32);
+          vec high = h16_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        vec low1, high1;
+        {
+          vec low = h16_max_load(&state, p, 32);
+          vec high = h16_max_load(&state, p + 32, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 64;
+        const vec pairs0 = h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        const vec pairs1 = h16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
+        const vec result = h16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+        prefetch_after((const int16_t*) output + out + x);
+        h16_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = h16_max_load(&state, p, 32);
+        vec high = h16_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 64;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = h16_max_load(&state, p, 32);
+        vec high = h16_max_load(&state, p + 32, 32);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + a.cross.offsets[i], 32));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_16(valid2, low1, identity);
+      high1 = v_select_16(valid3, high1, identity);
+      p += 64;
+      const vec pairs0 = h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+      const vec pairs1 = h16_max_fold(v_permute_16(low1, high1, evens), v_permute_16(low1, high1, odds));
+      const vec result = h16_max_fold(v_permute_16(pairs0, pairs1, evens), v_permute_16(pairs0, pairs1, odds));
+      h16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_gather__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = h16_max_load(&state, p, 32);
+          vec high = h16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = h16_max_fold(high, h16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = h16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = h16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = h16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = h16_max_fold(result, v_upper_half(result));
+        h16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = h16_max_load(&state, p, 32);
+          vec high = h16_max_load(&state, p + a.apart, 32);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = h16_max_fold(low, h16_max_load(&state, p + a.cross.offsets[i], 32));
+            high = h16_max_fold(high, h16_max_load(&state, p + a.apart + a.cross.offsets[i], 32));
+          }
+          first = low, second = high;
+        } else {
+          vec low = h16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = h16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_16(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = h16_max_fold(result, v_lookup_16(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = h16_max_fold(result, v_upper_half(result));
+        h16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_unzip_2x2s2__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = h16_max_identity(&state);
+  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 32));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + 32);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          vec low = h16_max_load(&state, p, 32);
+          low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+          vec high = h16_max_load(&state, p + 32, 32);
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset1, 32));
+          low0 = low, high0 = high;
+        } else {
+          vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 64;
+        const vec result = h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        h16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          prefetch_after(p);
+          prefetch_after(p + 32);
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          vec low = h16_max_load(&state, p, 32);
+          low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+          vec high = h16_max_load(&state, p + 32, 32);
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset1, 32));
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec result = h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+        prefetch_after((const int16_t*) output + out + x);
+        h16_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p);
+        prefetch_after(p + 32);
+        prefetch_after(p + offset1);
+        prefetch_after(p + 32 + offset1);
+        vec low = h16_max_load(&state, p, 32);
+        low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+        vec high = h16_max_load(&state, p + 32, 32);
+        high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset1, 32));
+        low0 = low, high0 = high;
+      } else {
+        vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 64;
+      const vec result = h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds));
+      h16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_unzip_3x3s2__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = h16_max_identity(&state);
+  const vec evens = v_add_16(v_lane_numbers_16(), v_lane_numbers_16()), odds = v_add_16(evens, v_splat_16(1));
+  const vec shifted = v_add_16(v_lane_numbers_16(), v_splat_16(31));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 32 * 32;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 32));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 32, 32));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (2 * (whole + 32));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row;
+        vec before = identity;
+        if (a.lead) {
+          for (ptrdiff_t i = 0; i < 3; i++) {
+            uint16_t element;
+            memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+            before = h16_max_fold(before, h16_max_decode(&state, v_splat_16(element)));
+          }
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 32 + offset2);
+          vec low = h16_max_load(&state, p, 32);
+          low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+          low = h16_max_fold(low, h16_max_load(&state, p + offset2, 32));
+          vec high = h16_max_load(&state, p + 32, 32);
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset1, 32));
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset2, 32));
+          low0 = low, high0 = high;
+        } else {
+          vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 64;
+        const vec odd = v_permute_16(low0, high0, odds);
+        const vec result = h16_max_fold(h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
+        before = odd;
+        h16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int16_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < 3; i++) {
+          uint16_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = h16_max_fold(before, h16_max_decode(&state, v_splat_16(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 32) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          prefetch_after(p + offset1);
+          prefetch_after(p + 32 + offset1);
+          prefetch_after(p + offset2);
+          prefetch_after(p + 32 + offset2);
+          vec low = h16_max_load(&state, p, 32);
+          low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+          low = h16_max_fold(low, h16_max_load(&state, p + offset2, 32));
+          vec high = h16_max_load(&state, p + 32, 32);
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset1, 32));
+          high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset2, 32));
+          low0 = low, high0 = high;
+        }
+        p += 64;
+        const vec odd = v_permute_16(low0, high0, odds);
+        const vec result = h16_max_fold(h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
+        before = odd;
+        prefetch_after((const int16_t*) output + out + x);
+        h16_max_store(&state, output, out + x, result, 32);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset1);
+        prefetch_after(p + 32 + offset1);
+        prefetch_after(p + offset2);
+        prefetch_after(p + 32 + offset2);
+        vec low = h16_max_load(&state, p, 32);
+        low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+        low = h16_max_fold(low, h16_max_load(&state, p + offset2, 32));
+        vec high = h16_max_load(&state, p + 32, 32);
+        high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset1, 32));
+        high = h16_max_fold(high, h16_max_load(&state, p + 32 + offset2, 32));
+        low0 = low, high0 = high;
+      } else {
+        vec low = h16_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = h16_max_fold_at_end(&args->unzip.cross, io, params, p + 32);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 64;
+      const vec odd = v_permute_16(low0, high0, odds);
+      const vec result = h16_max_fold(h16_max_fold(v_permute_16(low0, high0, evens), v_permute_16(low0, high0, odds)), v_permute_16(before, odd, shifted));
+      before = odd;
+      h16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_gather_2x2__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int16_t* const safe = (const int16_t*) io->input_end - farthest - (a.apart + 32);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    const vec table0 = v_load_all(table + 0, sizeof(vec));
+    const vec table1 = v_load_all(table + 1, sizeof(vec));
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int16_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
+          vec low = h16_max_load(&state, p, 32);
+          low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+          vec high = h16_max_load(&state, p + a.apart, 32);
+          high = h16_max_fold(high, h16_max_load(&state, p + a.apart + offset1, 32));
+          first = low, second = high;
+        } else {
+          vec low = h16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = h16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_16(first, second, table0);
+        const vec v1 = v_lookup_16(first, second, table1);
+        const vec result = h16_max_fold(v0, v1);
+        h16_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int16_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          prefetch_after(p);
+          prefetch_after(p + a.apart);
+          prefetch_after(p + offset1);
+          prefetch_after(p + a.apart + offset1);
+          vec low = h16_max_load(&state, p, 32);
+          low = h16_max_fold(low, h16_max_load(&state, p + offset1, 32));
+          vec high = h16_max_load(&state, p + a.apart, 32);
+          high = h16_max_fold(high, h16_max_load(&state, p + a.apart + offset1, 32));
+          first = low, second = high;
+        } else {
+          vec low = h16_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = h16_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        const vec v0 = v_lookup_16(first, second, v_load_all(table + 0, sizeof(vec)));
+        const vec v1 = v_lookup_16(first, second, v_load_all(table + 1, sizeof(vec)));
+        const vec result = h16_max_fold(v0, v1);
+        h16_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
+// Rows `j` up to `stop` of one strip, checking every load and store. Row j completes output j - lag.
+OUT_OF_LINE void h16_max_descend5s1_edge(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t c, ptrdiff_t j, ptrdiff_t stop, vec partials[4]) {
+  const struct h16_max state = h16_max_prepare(params);
+  const ptrdiff_t cells = a->across.inputs * a->channels, lag = 4 - a->down.before;
+  for (; j < stop; j++) {
+    vec row = h16_max_identity(&state);
+    for (ptrdiff_t tap = 0; tap < 5 && j < a->down.inputs; tap++) {
+      const ptrdiff_t cell = c + (tap - a->across.before) * a->channels;
+      const int16_t* p = (const int16_t*) io->input + plane * a->planes.input + j * a->down.input_stride + cell;
+      const vec v = h16_max_decode(&state, v_load_within(p, io->input_begin, io->input_end, 64));
+      row = h16_max_fold(row, v_select_16(m_between_16(within(-(cell), 32), within(cells - (cell), 32)), v, h16_max_identity(&state)));
+    }
+    const ptrdiff_t out = plane * a->planes.output + (j - lag) * a->down.output_stride + c;
+    if (j >= lag) h16_max_store(&state, io->output, out, h16_max_fold(partials[3], row), a->across.outputs * a->channels);
+    for (int i = 3; i > 0; i--) partials[i] = h16_max_fold(partials[i - 1], row);
+    partials[0] = row;
+  }
+}
+
+// The same with no checks, for `strips` side by side, in `planes` that all start from these partials.
+OUT_OF_LINE void h16_max_descend5s1_middle(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t planes, ptrdiff_t first, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop,
+    vec* partials) {
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity UNUSED = h16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  // Each row fills the partials, completes an output, or is padding that drains them.
+  const ptrdiff_t lag = 4 - a->down.before, real = within(a->down.inputs - top, stop - top);
+  const ptrdiff_t filling = within(lag - top, real), completing = real - filling, draining = stop - top - real;
+  const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  const ptrdiff_t start = plane * a->planes.output + (top + filling - lag) * output_stride;
+  void* const output = io->output;
+
+  for (; strips > 0; strips--, first += 32, partials += 4) {
+    const ptrdiff_t c = least(first, last);
+    mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+    if (c < lead || c - lead + 4 * channels + 32 > cells) {
+      inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+      inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+    }
+    vec partial0, partial1, partial2, partial3;
+    ptrdiff_t more = 0;
+    do {
+partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c + more * a->planes.input;
+      ptrdiff_t out = start + c + more * a->planes.output;
+      for (ptrdiff_t left = filling; left > 0; left--, p += input_stride) {
+        const vec v0 = v_select_16(inside0, h16_max_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, h16_max_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4)));
+        partial3 = h16_max_fold(partial2, row), partial2 = h16_max_fold(partial1, row), partial1 = h16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = completing; left > 0; left--, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, h16_max_load(&state, p, 32), identity);
+      const vec v4 = v_select_16(inside4, h16_max_load(&state, p + 4 * channels, 32), identity);
+      const vec v1 = v_permute_16(v0, v4, table1);
+      const vec v2 = v_permute_16(v0, v4, table2);
+      const vec v3 = v_permute_16(v0, v4, table3);
+      const vec row = h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4)));
+        h16_max_store(&state, output, out, h16_max_fold(partial3, row), 32);
+        prefetch_after(p);
+        prefetch_after((const int16_t*) output + out);
+        partial3 = h16_max_fold(partial2, row), partial2 = h16_max_fold(partial1, row), partial1 = h16_max_fold(partial0, row), partial0 = row;
+      }
+      for (ptrdiff_t left = draining; left > 0; left--, out += output_stride) {
+        h16_max_store(&state, output, out, partial3, 32);
+partial3 = partial2, partial2 = partial1, partial1 = partial0, partial0 = identity;
+      }
+    } while (++more < planes);
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+  }
+}
+
+// The same for wide rows that each complete an output. Four at a time keep near the order of memory.
+OUT_OF_LINE void h16_max_descend5s1_wide(
+    const struct simdpool_slide* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    ptrdiff_t plane, ptrdiff_t start, ptrdiff_t strips, ptrdiff_t top, ptrdiff_t stop, vec* saved) {
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity UNUSED = h16_max_identity(&state);
+  const ptrdiff_t channels = a->channels, cells UNUSED = a->across.inputs * channels, lead = a->across.before * channels;
+  const ptrdiff_t last = greatest(a->across.outputs * channels - 32, 0);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride;
+  const vec table1 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 1 * channels),
+      v_splat_16(1 * channels), v_splat_16(32 - 3 * channels)));
+  const vec table2 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 2 * channels),
+      v_splat_16(2 * channels), v_splat_16(32 - 2 * channels)));
+  const vec table3 = v_add_16(v_lane_numbers_16(), v_select_16(m_between_16(0, 32 - 3 * channels),
+      v_splat_16(3 * channels), v_splat_16(32 - 1 * channels)));
+
+  const int16_t* input = (const int16_t*) io->input + plane * a->planes.input + top * input_stride - lead;
+  ptrdiff_t outputs = plane * a->planes.output + (top + a->down.before - 4) * output_stride;
+  void* const output = io->output;
+  // To the next four rows, unless they would crowd these out of L1.
+  const ptrdiff_t ahead = input_stride <= 1024 ? 4 * input_stride : 256;
+  for (; top < stop; top += 4, input += 4 * input_stride, outputs += 4 * output_stride) {
+    ptrdiff_t first = start;
+    for (vec* partials = saved; partials < saved + strips * 4; partials += 4, first += 32) {
+      const ptrdiff_t c = least(first, last);
+      mask16 inside0 = m_between_16(0, 32), inside4 = inside0;
+      if (c < lead || c - lead + 4 * channels + 32 > cells) {
+        inside0 = m_between_16(within(-(c - lead), 32), within(cells - (c - lead), 32));
+        inside4 = m_between_16(within(-(c - lead + 4 * channels), 32), within(cells - (c - lead + 4 * channels), 32));
+      }
+      vec partial0 = partials[0], partial1 = partials[1], partial2 = partials[2], partial3 = partials[3];
+      const int16_t* p = input + c;
+#pragma GCC unroll 4
+      for (ptrdiff_t i = 0, out = outputs + c; i < 4; i++, p += input_stride, out += output_stride) {
+        const vec v0 = v_select_16(inside0, h16_max_load(&state, p, 32), identity);
+        const vec v4 = v_select_16(inside4, h16_max_load(&state, p + 4 * channels, 32), identity);
+        const vec v1 = v_permute_16(v0, v4, table1);
+        const vec v2 = v_permute_16(v0, v4, table2);
+        const vec v3 = v_permute_16(v0, v4, table3);
+        const vec row = h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4)));
+        h16_max_store(&state, output, out, h16_max_fold(partial3, row), 32);
+        prefetch(p + ahead), prefetch((const int16_t*) output + out + ahead);
+        partial3 = h16_max_fold(partial2, row), partial2 = h16_max_fold(partial1, row), partial1 = h16_max_fold(partial0, row), partial0 = row;
+      }
+partials[0] = partial0, partials[1] = partial1, partials[2] = partial2, partials[3] = partial3;
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_descend_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const struct h16_max state = h16_max_prepare(params);
+  const ptrdiff_t run = a->across.outputs * a->channels, last = greatest(run - 32, 0);
+  const ptrdiff_t lag = 4 - a->down.before, rows = a->down.outputs + lag;
+  const bool is_wide = run > 128;
+  const ptrdiff_t group = run <= 32 ? a->planes.count : 4096 / (run * rows);
+  // A short row's vector may spill into so many outputs, if they are yet to be written.
+  const bool dense_rows = a->down.output_stride == run, dense_planes = a->planes.output == a->down.outputs * run;
+  const ptrdiff_t spilling = run >= 32 ? 0 : dense_rows ? 31 / run : rows;
+  enum { CHUNK = 4096 / sizeof(vec) };  // strips
+  vec partials[CHUNK * 4];
+
+  for (ptrdiff_t plane = 0, planes; plane < a->planes.count; plane += planes) {
+    const int16_t* const input = (const int16_t*) io->input + plane * a->planes.input - a->across.before * a->channels;
+    // Whole vectors can be loaded from row `inner` up to `outer`, and stored too.
+    ptrdiff_t inner = 0, outer = a->down.inputs;
+    const ptrdiff_t behind = input - (const int16_t*) io->input_begin;
+    const ptrdiff_t ahead = (const int16_t*) io->input_end - input - (last + 4 * a->channels + 32);
+    while (inner < rows && behind + inner * a->down.input_stride < 0) inner++;
+    while (outer > 0 && (outer - 1) * a->down.input_stride > ahead) outer--;
+    const ptrdiff_t later = dense_rows && dense_planes ? (a->planes.count - 1 - plane) * a->down.outputs : 0;
+    outer = a->down.inputs < lag ? 0 : least(outer < a->down.inputs ? outer : rows, rows - greatest(spilling - later, 0));
+    // Small planes share the cost of starting, as far as those after this one need no checks either.
+    planes = 1;
+    if (!is_wide && inner == 0 && outer == rows) {
+      const ptrdiff_t spare = ahead - (a->down.inputs - 1) * a->down.input_stride;
+      while (planes < least(a->planes.count - plane, group) && planes * a->planes.input <= spare &&
+             (spilling == 0 || later - planes * a->down.outputs >= spilling)) planes++;
+    }
+
+    for (ptrdiff_t first = 0; first < run; first += CHUNK * 32) {
+      const ptrdiff_t strips = least((size_t) (run - first + 31) / 32, CHUNK);
+      for (ptrdiff_t i = 0; i < strips * 4; i++) partials[i] = h16_max_identity(&state);
+      for (ptrdiff_t top = 0, stop; top < rows; top = stop) {
+        if (top >= inner && top < outer) {
+          const ptrdiff_t bands = (least(outer, a->down.inputs) - top) / 4;
+          if (is_wide && top >= lag && bands > 0) {
+            stop = top + 4 * bands;
+            h16_max_descend5s1_wide(a, io, params, plane, first, strips, top, stop, partials);
+            continue;
+          }
+          stop = is_wide && top < lag ? least(lag, outer) : outer;
+          h16_max_descend5s1_middle(a, io, params, plane, planes, first, strips, top, stop, partials);
+          continue;
+        }
+        stop = top < inner ? inner : rows;
+        for (ptrdiff_t i = 0; i < strips; i++) {
+          h16_max_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
+        }
+      }
+    }
+  }
+}
+
+// One vector of the rows from `top` on, loading nothing outside the buffer.
+OUT_OF_LINE vec h16_max_ladder_edge(
+    const struct simdpool_ladder* a, const struct simdpool_io* io, const struct simdpool_params* params,
+    const int16_t* p, ptrdiff_t top) {
+  const struct h16_max state = h16_max_prepare(params);
+  vec acc = h16_max_identity(&state);
+  for (ptrdiff_t y = greatest(top, 0); y < least(top + a->height, a->slide.down.inputs); y++) {
+    const vec v = v_load_within(p + y * a->slide.down.input_stride, io->input_begin, io->input_end, sizeof(vec));
+    acc = h16_max_fold(acc, h16_max_decode(&state, v));
+  }
+  return acc;
+}
+
+OUT_OF_LINE void h16_max_ladder3(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity = h16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = h16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = h16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = h16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = h16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = h16_max_load(&state, p + upper0, 32), v1 = h16_max_load(&state, p + upper1, 32), v2 = h16_max_load(&state, p + upper2, 32), v3 = h16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = h16_max_fold(v3, h16_max_load(&state, row + input_stride, 32)), other = h16_max_fold(other, h16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = h16_max_fold(other, h16_max_load(&state, row + input_stride, 32));
+              const vec middle = h16_max_fold(v3, other), with_upper = h16_max_fold(middle, v2);
+              const vec first = h16_max_load(&state, p + lower1, 32), two = h16_max_fold(first, h16_max_load(&state, p + lower2, 32));
+              const vec with_two = h16_max_fold(with_upper, v1);
+              v0 = h16_max_fold(with_two, v0), v1 = h16_max_fold(with_two, first), v2 = h16_max_fold(with_upper, two);
+              v3 = h16_max_fold(middle, h16_max_fold(two, h16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = h16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = h16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = h16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = h16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = h16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = h16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = h16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = h16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = h16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = h16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = h16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = h16_max_fold(v3, moved32);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          h16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          h16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          h16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          h16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void h16_max_ladder4(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity = h16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = h16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = h16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = h16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = h16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = h16_max_load(&state, p + upper0, 32), v1 = h16_max_load(&state, p + upper1, 32), v2 = h16_max_load(&state, p + upper2, 32), v3 = h16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = h16_max_fold(v3, h16_max_load(&state, row + input_stride, 32)), other = h16_max_fold(other, h16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = h16_max_fold(other, h16_max_load(&state, row + input_stride, 32));
+              const vec middle = h16_max_fold(v3, other), with_upper = h16_max_fold(middle, v2);
+              const vec first = h16_max_load(&state, p + lower1, 32), two = h16_max_fold(first, h16_max_load(&state, p + lower2, 32));
+              const vec with_two = h16_max_fold(with_upper, v1);
+              v0 = h16_max_fold(with_two, v0), v1 = h16_max_fold(with_two, first), v2 = h16_max_fold(with_upper, two);
+              v3 = h16_max_fold(middle, h16_max_fold(two, h16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = h16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = h16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = h16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = h16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = h16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = h16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = h16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = h16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = h16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = h16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = h16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = h16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = h16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = h16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = h16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = h16_max_fold(v3, moved33);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          h16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          h16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          h16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          h16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+OUT_OF_LINE void h16_max_ladder5(
+    const struct simdpool_ladder* ladder, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = ladder->slide;
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity = h16_max_identity(&state), numbers = v_lane_numbers_16();
+  const vec table0 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[0]));
+  const vec table1 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[1]));
+  const vec table2 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[2]));
+  const vec table3 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[3]));
+  const vec table4 = v_add_16(numbers, v_splat_16(32 - ladder->shifts[4]));
+  // A lane loads the last cell of its window, and the last vector ends the row's outputs.
+  const ptrdiff_t cells = a.across.inputs * a.channels, run = a.across.outputs * a.channels;
+  const ptrdiff_t ahead = ladder->shifts[0] + ladder->shifts[1] + ladder->shifts[2] + ladder->shifts[3] + ladder->shifts[4] - a.across.before * a.channels;
+  const ptrdiff_t stop = run + ahead, start = stop - (run + ahead + 31) / 32 * 32;
+  const ptrdiff_t head = (run - 1) % 32 + 1;
+  const vec to_low_lanes = v_add_16(numbers, v_splat_16(32 - head));
+  const ptrdiff_t height = ladder->height, input_stride = a.down.input_stride, output_stride = a.down.output_stride;
+  const ptrdiff_t last_row = a.down.inputs - 1;
+  void* const output = io->output;
+  const ptrdiff_t group = greatest(4096 / (cells * a.down.inputs), 1);  // planes that share the cost of starting
+  for (ptrdiff_t first_plane = 0; first_plane < a.planes.count; first_plane += group) {
+    const ptrdiff_t plane_stop = least(first_plane + group, a.planes.count);
+    for (ptrdiff_t y = 0;; y = least(y + 4, a.down.outputs - 4)) {
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t top = y - a.down.before;
+      const ptrdiff_t upper0 = greatest(top + 0, 0) * input_stride;
+      const ptrdiff_t upper1 = greatest(top + 1, 0) * input_stride;
+      const ptrdiff_t upper2 = greatest(top + 2, 0) * input_stride;
+      const ptrdiff_t upper3 = greatest(top + 3, 0) * input_stride;
+      const ptrdiff_t lower1 = least(top + height - 1 + 1, last_row) * input_stride;
+      const ptrdiff_t lower2 = least(top + height - 1 + 2, last_row) * input_stride;
+      const ptrdiff_t lower3 = least(top + height - 1 + 3, last_row) * input_stride;
+      const ptrdiff_t shared = least(top + height - 1, last_row) - greatest(top + 3, 0);
+      for (ptrdiff_t plane = first_plane; plane < plane_stop; plane++) {
+        const int16_t* const input = (const int16_t*) io->input + plane * a.planes.input;
+        const ptrdiff_t lowest = (const int16_t*) io->input_begin - input - upper0;
+        const ptrdiff_t highest = (const int16_t*) io->input_end - input - lower3 - 32;
+        const ptrdiff_t out = plane * a.planes.output + y * output_stride;
+        vec before00 = identity, before01 = identity, before02 = identity, before03 = identity, before04 = identity;
+        vec before10 = identity, before11 = identity, before12 = identity, before13 = identity, before14 = identity;
+        vec before20 = identity, before21 = identity, before22 = identity, before23 = identity, before24 = identity;
+        vec before30 = identity, before31 = identity, before32 = identity, before33 = identity, before34 = identity;
+        for (ptrdiff_t c = start; c < stop; c += 32) {
+          vec v0, v1, v2, v3;
+          if (UNLIKELY(c < lowest || c > highest)) {
+            v0 = h16_max_ladder_edge(ladder, io, params, input + c, top + 0);
+            v1 = h16_max_ladder_edge(ladder, io, params, input + c, top + 1);
+            v2 = h16_max_ladder_edge(ladder, io, params, input + c, top + 2);
+            v3 = h16_max_ladder_edge(ladder, io, params, input + c, top + 3);
+          } else {
+            const int16_t* const p = input + opaque(c);
+v0 = h16_max_load(&state, p + upper0, 32), v1 = h16_max_load(&state, p + upper1, 32), v2 = h16_max_load(&state, p + upper2, 32), v3 = h16_max_load(&state, p + upper3, 32);
+            if (LIKELY(height > 1)) {
+              const int16_t* row = p + upper3;
+              vec other = v3;
+              for (ptrdiff_t left = shared; left > 1; left -= 2, row += 2 * input_stride) {
+                v3 = h16_max_fold(v3, h16_max_load(&state, row + input_stride, 32)), other = h16_max_fold(other, h16_max_load(&state, row + 2 * input_stride, 32));
+              }
+              if (shared & 1) other = h16_max_fold(other, h16_max_load(&state, row + input_stride, 32));
+              const vec middle = h16_max_fold(v3, other), with_upper = h16_max_fold(middle, v2);
+              const vec first = h16_max_load(&state, p + lower1, 32), two = h16_max_fold(first, h16_max_load(&state, p + lower2, 32));
+              const vec with_two = h16_max_fold(with_upper, v1);
+              v0 = h16_max_fold(with_two, v0), v1 = h16_max_fold(with_two, first), v2 = h16_max_fold(with_upper, two);
+              v3 = h16_max_fold(middle, h16_max_fold(two, h16_max_load(&state, p + lower3, 32)));
+            }
+          }
+          if (UNLIKELY(c < 0 || c > cells - 32)) {
+            const mask16 inside = m_between_16(within(-c, 32), within(cells - c, 32));
+v0 = v_select_16(inside, v0, identity), v1 = v_select_16(inside, v1, identity), v2 = v_select_16(inside, v2, identity), v3 = v_select_16(inside, v3, identity);
+          }
+          const vec moved00 = v_permute_16(before00, v0, table0);
+          before00 = v0, v0 = h16_max_fold(v0, moved00);
+          const vec moved10 = v_permute_16(before10, v1, table0);
+          before10 = v1, v1 = h16_max_fold(v1, moved10);
+          const vec moved20 = v_permute_16(before20, v2, table0);
+          before20 = v2, v2 = h16_max_fold(v2, moved20);
+          const vec moved30 = v_permute_16(before30, v3, table0);
+          before30 = v3, v3 = h16_max_fold(v3, moved30);
+          const vec moved01 = v_permute_16(before01, v0, table1);
+          before01 = v0, v0 = h16_max_fold(v0, moved01);
+          const vec moved11 = v_permute_16(before11, v1, table1);
+          before11 = v1, v1 = h16_max_fold(v1, moved11);
+          const vec moved21 = v_permute_16(before21, v2, table1);
+          before21 = v2, v2 = h16_max_fold(v2, moved21);
+          const vec moved31 = v_permute_16(before31, v3, table1);
+          before31 = v3, v3 = h16_max_fold(v3, moved31);
+          const vec moved02 = v_permute_16(before02, v0, table2);
+          before02 = v0, v0 = h16_max_fold(v0, moved02);
+          const vec moved12 = v_permute_16(before12, v1, table2);
+          before12 = v1, v1 = h16_max_fold(v1, moved12);
+          const vec moved22 = v_permute_16(before22, v2, table2);
+          before22 = v2, v2 = h16_max_fold(v2, moved22);
+          const vec moved32 = v_permute_16(before32, v3, table2);
+          before32 = v3, v3 = h16_max_fold(v3, moved32);
+          const vec moved03 = v_permute_16(before03, v0, table3);
+          before03 = v0, v0 = h16_max_fold(v0, moved03);
+          const vec moved13 = v_permute_16(before13, v1, table3);
+          before13 = v1, v1 = h16_max_fold(v1, moved13);
+          const vec moved23 = v_permute_16(before23, v2, table3);
+          before23 = v2, v2 = h16_max_fold(v2, moved23);
+          const vec moved33 = v_permute_16(before33, v3, table3);
+          before33 = v3, v3 = h16_max_fold(v3, moved33);
+          const vec moved04 = v_permute_16(before04, v0, table4);
+          before04 = v0, v0 = h16_max_fold(v0, moved04);
+          const vec moved14 = v_permute_16(before14, v1, table4);
+          before14 = v1, v1 = h16_max_fold(v1, moved14);
+          const vec moved24 = v_permute_16(before24, v2, table4);
+          before24 = v2, v2 = h16_max_fold(v2, moved24);
+          const vec moved34 = v_permute_16(before34, v3, table4);
+          before34 = v3, v3 = h16_max_fold(v3, moved34);
+          ptrdiff_t x = c - ahead;
+          if (UNLIKELY(x < 0)) {
+            if (x <= -32) continue;
+            x = 0;
+v0 = v_permute_16(v0, v0, to_low_lanes), v1 = v_permute_16(v1, v1, to_low_lanes), v2 = v_permute_16(v2, v2, to_low_lanes), v3 = v_permute_16(v3, v3, to_low_lanes);
+          }
+          h16_max_store(&state, output, out + x + 0 * output_stride, v0, 32);
+          h16_max_store(&state, output, out + x + 1 * output_stride, v1, 32);
+          h16_max_store(&state, output, out + x + 2 * output_stride, v2, 32);
+          h16_max_store(&state, output, out + x + 3 * output_stride, v3, 32);
+        }
+      }
+      if (y == a.down.outputs - 4) break;
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_ladder__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const ptrdiff_t* const shifts = args->ladder.shifts;
+  (shifts[4] ? h16_max_ladder5 : shifts[3] ? h16_max_ladder4 : h16_max_ladder3)(&args->ladder, io, params);
+}
+
+// Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
+struct h16_max_slide5s1 {
+  const int16_t* rows[6];
+  ptrdiff_t channels, out, to_lower;
+  ptrdiff_t readable;  // elements that a load may take: more than the channels, if the buffer has them
+  struct h16_max_slide5s1_columns { vec upper[4], lower[4]; } earlier[2048 / sizeof(vec) + 1];
+};
+
+// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+OUT_OF_LINE void h16_max_slide5s1_middle(
+    struct h16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct h16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
+      vec upper0, lower0;
+      {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, 32);
+        const vec v1 = h16_max_load(&state, row1 + at, 32);
+        const vec v2 = h16_max_load(&state, row2 + at, 32);
+        const vec v3 = h16_max_load(&state, row3 + at, 32);
+        const vec v4 = h16_max_load(&state, row4 + at, 32);
+        const vec v5 = h16_max_load(&state, row5 + at, 32);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
+        const vec shared = h16_max_fold(h16_max_fold(v1, v2), h16_max_fold(v3, v4));
+        upper0 = h16_max_fold(shared, v0);
+        lower0 = h16_max_fold(shared, v5);
+      }
+      {
+        const vec upper = h16_max_fold(h16_max_fold(h16_max_fold(columns->upper[0], columns->upper[1]), h16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = h16_max_fold(h16_max_fold(h16_max_fold(columns->lower[0], columns->lower[1]), h16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
+        h16_max_store(&state, output, out + c + to_lower, lower, 32);
+        h16_max_store(&state, output, out + c, upper, 32);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+// The same with checks. Outputs below 0 only fill `earlier`.
+OUT_OF_LINE void h16_max_slide5s1_edge(
+    struct h16_max_slide5s1* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
+    ptrdiff_t x, ptrdiff_t stop) {
+  const struct h16_max state = h16_max_prepare(params);
+  const vec identity = h16_max_identity(&state);
+  const int16_t* const row0 = pair->rows[0];
+  const int16_t* const row1 = pair->rows[1];
+  const int16_t* const row2 = pair->rows[2];
+  const int16_t* const row3 = pair->rows[3];
+  const int16_t* const row4 = pair->rows[4];
+  const int16_t* const row5 = pair->rows[5];
+  const ptrdiff_t readable = pair->readable;
+  const struct simdpool_walk walk = *across;
+  const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
+  const ptrdiff_t ahead = greatest(walk.input_stride - 1024, 0);  // to the next pixel at least
+  ptrdiff_t position = x + 4 - walk.before, out = pair->out + x * walk.output_stride;
+  for (; x < stop; x++, position += 1, out += walk.output_stride) {
+    struct h16_max_slide5s1_columns* columns = pair->earlier;
+    // The second vector may overlap the first.
+    for (ptrdiff_t c = 0, step = (channels - 1) % 32 + 1; c < channels; c += step, step = 32, columns++) {
+      vec upper0 = identity, lower0 = identity;
+      if (below(position, walk.inputs)) {
+        const ptrdiff_t at = opaque(position * walk.input_stride + c);
+        const vec v0 = h16_max_load(&state, row0 + at, readable);
+        const vec v1 = h16_max_load(&state, row1 + at, readable);
+        const vec v2 = h16_max_load(&state, row2 + at, readable);
+        const vec v3 = h16_max_load(&state, row3 + at, readable);
+        const vec v4 = h16_max_load(&state, row4 + at, readable);
+        const vec v5 = h16_max_load(&state, row5 + at, readable);
+        prefetch_after(row4 + at + ahead);
+        prefetch_after(row5 + at + ahead);
+        const vec shared = h16_max_fold(h16_max_fold(v1, v2), h16_max_fold(v3, v4));
+        upper0 = h16_max_fold(shared, v0);
+        lower0 = h16_max_fold(shared, v5);
+      }
+      if (x >= 0) {
+        const vec upper = h16_max_fold(h16_max_fold(h16_max_fold(columns->upper[0], columns->upper[1]), h16_max_fold(columns->upper[2], columns->upper[3])), upper0);
+        const vec lower = h16_max_fold(h16_max_fold(h16_max_fold(columns->lower[0], columns->lower[1]), h16_max_fold(columns->lower[2], columns->lower[3])), lower0);
+        prefetch_after((int16_t*) output + out + c + ahead), prefetch_after((int16_t*) output + out + c + to_lower + ahead);
+        h16_max_store(&state, output, out + c + to_lower, lower, channels);
+        h16_max_store(&state, output, out + c, upper, channels);
+      }
+      columns->upper[x & 3] = upper0;
+      columns->lower[x & 3] = lower0;
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_slide_5s1__avx512_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide a = args->slide;
+  const ptrdiff_t chunk = 2048 / sizeof(vec) * 32, lead = 4 - a.across.before;
+  // With few channels a whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spilling = a.channels >= 32 ? 0 : a.across.output_stride == a.channels ? 31 / a.channels : a.across.outputs;
+  const ptrdiff_t whole = least((a.across.inputs - lead) / 1, a.across.outputs - spilling);
+  const ptrdiff_t reach = (a.across.inputs - 1) * a.across.input_stride + greatest(a.channels, 32);
+  struct h16_max_slide5s1 pair;
+
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    for (ptrdiff_t y = 0; y < a.down.outputs; y += 2) {
+      for (ptrdiff_t c = 0; c < a.channels; c += pair.channels) {
+        pair.channels = next_chunk(a.channels - c, chunk, 32);
+        pair.out = plane * a.planes.output + y * a.down.output_stride + c;
+        // Without a second row, its results are overwritten at once.
+        pair.to_lower = y + 1 < a.down.outputs ? a.down.output_stride : 0;
+        // A row in the padding repeats the nearest one.
+        for (ptrdiff_t i = 0, row = y - a.down.before; i < 6; i++, row++) {
+          pair.rows[i] = (const int16_t*) io->input + plane * a.planes.input + within(row, a.down.inputs - 1) * a.down.input_stride + c;
+        }
+        // How far a whole vector of the last pixel would reach past the buffer.
+        const ptrdiff_t excess = reach - ((const int16_t*) io->input_end - (pair.rows[5] - c));
+        pair.readable = excess <= 0 ? 32 : pair.channels;
+        const ptrdiff_t inner = 0;
+        ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
+        h16_max_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
+        h16_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
+        if (outer < a.across.outputs) h16_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
+      }
+    }
+  }
+}
+
 // ---- x8_max -------------------------------------------------------------------------------------
 
 // Any 8-bit integer. params->flip has the sign bit if the type is not signed as u8 is, and is inverted for min.
@@ -25348,6 +23264,892 @@ void simdpool_x16_maxpool_minmax_ukernel_ladder__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const ptrdiff_t* const shifts = args->ladder.shifts;
   (shifts[4] ? x16_max_ladder5 : shifts[3] ? x16_max_ladder4 : x16_max_ladder3)(&args->ladder, io, params);
+}
+
+// ---- x32_max ------------------------------------------------------------------------------------
+
+// Any 32-bit integer. params->flip has the sign bit if the type is not signed as s32 is, and is inverted for min.
+struct x32_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x32_max x32_max_prepare(const struct simdpool_params* params) {
+  const int32_t a = (int32_t) (params->min.u32 ^ params->flip), b = (int32_t) (params->max.u32 ^ params->flip);
+  const uint32_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x32_max) {
+      .flip = v_splat_32(params->flip), .min = v_splat_32(low), .max = v_splat_32(high),
+      .clamps = low != 0x80000000 || high != 0x7fffffff};
+}
+
+INLINE vec x32_max_identity(const struct x32_max* state UNUSED) { return v_splat_32(0x80000000); }
+INLINE vec x32_max_decode(const struct x32_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x32_max_encode(const struct x32_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_s32(state->max, v_max_s32(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x32_max_fold(vec a, vec b) { return v_max_s32(a, b); }
+
+// Loads `count` elements, or a whole vector of 16 if that is fewer.
+INLINE vec x32_max_load(const struct x32_max* state, const int32_t* p, ptrdiff_t count) {
+  return x32_max_decode(state, v_load(p, count * 4, 64));
+}
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec x32_max_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int32_t* p) {
+  const struct x32_max state = x32_max_prepare(params);
+  vec acc = x32_max_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = x32_max_fold(acc, x32_max_load(&state, p + cross->offsets[i], (const int32_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void x32_max_fold_four(const struct x32_max* state, struct run run, vec* acc, const int32_t* p0, const int32_t* p1, const int32_t* p2, const int32_t* p3) {
+  *acc = x32_max_fold(*acc, x32_max_fold(x32_max_fold(x32_max_load(state, p0 + 0, 16), x32_max_load(state, p1 + 0, 16)), x32_max_fold(x32_max_load(state, p2 + 0, 16), x32_max_load(state, p3 + 0, 16)))), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x32_max_fold(*acc, x32_max_fold(x32_max_fold(x32_max_load(state, p0 + c, 16), x32_max_load(state, p1 + c, 16)), x32_max_fold(x32_max_load(state, p2 + c, 16), x32_max_load(state, p3 + c, 16)))), acc++;
+  *acc = x32_max_fold(*acc, x32_max_fold(x32_max_fold(x32_max_load(state, p0 + run.last, 16), x32_max_load(state, p1 + run.last, 16)), x32_max_fold(x32_max_load(state, p2 + run.last, 16), x32_max_load(state, p3 + run.last, 16)))), acc++;
+}
+
+INLINE void x32_max_fold_one(const struct x32_max* state, struct run run, vec* acc, const int32_t* p0) {
+  *acc = x32_max_fold(*acc, x32_max_load(state, p0 + 0, 16)), acc++;
+  for (ptrdiff_t c = 16 - run.shift; c < run.last; c += 16) *acc = x32_max_fold(*acc, x32_max_load(state, p0 + c, 16)), acc++;
+  *acc = x32_max_fold(*acc, x32_max_load(state, p0 + run.last, 16)), acc++;
+}
+
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x32_max_chunk(const int32_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+  const ptrdiff_t shift = skew(p, 64) / 4;
+  return (struct run) {1 + (last + shift + 15) / 16, shift, last};
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec x32_max_fold_pairs(vec a, vec b) { return v_in_order_32(x32_max_fold(v_even_32(a, b), v_odd_32(a, b))); }
+
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 16 vectors into a lane each.
+INLINE vec x32_max_pack_pairs(vec a, vec b) { return x32_max_fold_pairs(a, b); }
+INLINE vec x32_max_pack_halves(vec a, vec b) { return x32_max_fold_pairs(a, b); }
+
+INLINE void x32_max_store(const struct x32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int32_t*) output + offset, x32_max_encode(state, v), count * 4, 64);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x32_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x32_max state = x32_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
+        vec acc = first ? x32_max_load(&state, (const int32_t*) output + c, left) : x32_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x32_max_fold(acc, x32_max_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x32_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_9p__avx512_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    x32_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x32_max state = x32_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
+      const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), least(channels, 15));
+      const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), least(channels, 15));
+      const vec v4 = x32_max_load(&state, (const int32_t*) (i4 + offset), least(channels, 15));
+      const vec v5 = x32_max_load(&state, (const int32_t*) (i5 + offset), least(channels, 15));
+      const vec v6 = x32_max_load(&state, (const int32_t*) (i6 + offset), least(channels, 15));
+      const vec v7 = x32_max_load(&state, (const int32_t*) (i7 + offset), least(channels, 15));
+      const vec v8 = x32_max_load(&state, (const int32_t*) (i8 + offset), least(channels, 15));
+      x32_max_store(&state, output, 0, x32_max_fold(x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), x32_max_fold(x32_max_fold(v4, v5), x32_max_fold(v6, x32_max_fold(v7, v8)))), least(channels, 15));
+    } else {
+      ptrdiff_t step = 16;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) step -= skew((const void*) (i8 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
+        const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+        const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+        const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 16);
+        const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), 16);
+        const vec v4 = x32_max_load(&state, (const int32_t*) (i4 + offset), 16);
+        const vec v5 = x32_max_load(&state, (const int32_t*) (i5 + offset), 16);
+        const vec v6 = x32_max_load(&state, (const int32_t*) (i6 + offset), 16);
+        const vec v7 = x32_max_load(&state, (const int32_t*) (i7 + offset), 16);
+        const vec v8 = x32_max_load(&state, (const int32_t*) (i8 + offset), 16);
+        x32_max_store(&state, output, c, x32_max_fold(x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), x32_max_fold(x32_max_fold(v4, v5), x32_max_fold(v6, x32_max_fold(v7, v8)))), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+      const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 16);
+      const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), 16);
+      const vec v4 = x32_max_load(&state, (const int32_t*) (i4 + offset), 16);
+      const vec v5 = x32_max_load(&state, (const int32_t*) (i5 + offset), 16);
+      const vec v6 = x32_max_load(&state, (const int32_t*) (i6 + offset), 16);
+      const vec v7 = x32_max_load(&state, (const int32_t*) (i7 + offset), 16);
+      const vec v8 = x32_max_load(&state, (const int32_t*) (i8 + offset), 16);
+      x32_max_store(&state, output, last, x32_max_fold(x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), x32_max_fold(x32_max_fold(v4, v5), x32_max_fold(v6, x32_max_fold(v7, v8)))), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_2p__avx512_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 2) {
+    x32_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x32_max state = x32_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
+      x32_max_store(&state, output, 0, x32_max_fold(v0, v1), least(channels, 15));
+    } else {
+      ptrdiff_t step = 16;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) step -= skew((const void*) (i1 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
+        const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+        const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+        x32_max_store(&state, output, c, x32_max_fold(v0, v1), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+      x32_max_store(&state, output, last, x32_max_fold(v0, v1), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_3p__avx512_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 3) {
+    x32_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x32_max state = x32_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
+      const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), least(channels, 15));
+      x32_max_store(&state, output, 0, x32_max_fold(v0, x32_max_fold(v1, v2)), least(channels, 15));
+    } else {
+      ptrdiff_t step = 16;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) step -= skew((const void*) (i2 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
+        const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+        const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+        const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 16);
+        x32_max_store(&state, output, c, x32_max_fold(v0, x32_max_fold(v1, v2)), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+      const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 16);
+      x32_max_store(&state, output, last, x32_max_fold(v0, x32_max_fold(v1, v2)), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_4p__avx512_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 4) {
+    x32_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x32_max state = x32_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), least(channels, 15));
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), least(channels, 15));
+      const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), least(channels, 15));
+      const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), least(channels, 15));
+      x32_max_store(&state, output, 0, x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), least(channels, 15));
+    } else {
+      ptrdiff_t step = 16;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) step -= skew((const void*) (i3 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
+        const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+        const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+        const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 16);
+        const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), 16);
+        x32_max_store(&state, output, c, x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 16);
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 16);
+      const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 16);
+      const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), 16);
+      x32_max_store(&state, output, last, x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+    }
+  }
+}
+
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec x32_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 16) {
+    for (int i = 0; i < 2; i++) vectors[i] = x32_max_pack_pairs(x32_max_pack_pairs(x32_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x32_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x32_max_pack_pairs(x32_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x32_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return x32_max_pack_halves(vectors[0], vectors[1]);
+  }
+  for (ptrdiff_t width = 16; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x32_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return x32_max_pack_halves(vectors[0], vectors[count - 1]);
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_collapse__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const int32_t* const end = io->input_end;
+  const vec identity = x32_max_identity(&state);
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
+    const mask32 tail = m_between_32(0, a.windows->count - whole);
+    const int32_t* row = input + y * step + a.windows->first;
+    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
+      for (int i = 0; i < 4; i++, row += 4 * step) {
+        vec acc0 = v_select_32(tail, x32_max_load(&state, row + 0 * step + whole, 16), identity);
+        vec acc1 = v_select_32(tail, x32_max_load(&state, row + 1 * step + whole, 16), identity);
+        vec acc2 = v_select_32(tail, x32_max_load(&state, row + 2 * step + whole, 16), identity);
+        vec acc3 = v_select_32(tail, x32_max_load(&state, row + 3 * step + whole, 16), identity);
+        const int32_t* p = row;
+        for (; p < row + whole; p += 16) {
+          prefetch_after(p + 0 * step);
+          acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * step, 16));
+          prefetch_after(p + 1 * step);
+          acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * step, 16));
+          prefetch_after(p + 2 * step);
+          acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * step, 16));
+          prefetch_after(p + 3 * step);
+          acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * step, 16));
+        }
+        pending[i] = x32_max_pack_pairs(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+      }
+      x32_max_store(&state, output, y, x32_max_pack_halves(x32_max_pack_pairs(pending[0], pending[1]), x32_max_pack_pairs(pending[2], pending[3])), 16);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 16 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 16), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 32 && y + 16 <= a.rows.count && end - input >= (y + 15) * a.rows.input + reach; y += 16) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 16 ? 16 : 0;
+        const mask32 tail = m_between_32(0, a.windows[w].count - whole);
+        const int32_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 16 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_32(tail, x32_max_load(&state, p + whole, 16), identity);
+          *acc = whole ? x32_max_fold(v, x32_max_load(&state, p, 16)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 16 * a.window_count; i += 16) {
+        x32_max_store(&state, output, y * a.rows.output + i, x32_max_pack(pending + i, 16), 16);
+      }
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
+    const int32_t* const row = input + y * a.rows.input;
+    for (ptrdiff_t w = 0; w < a.window_count; w++) {
+      const int32_t* p = row + a.windows[w].first;
+      ptrdiff_t left = a.windows[w].count;
+      if (below(left - 1, 16) && LIKELY(end - p >= 16)) {
+        pending[count] = v_select_32(m_between_32(0, left), x32_max_load(&state, p, 16), identity);
+      } else {
+        vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 64) / 4;
+          acc = v_select_32(m_between_32(0, head), x32_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
+        for (; left >= 64; left -= 64, p += 64) {
+          const vec v0 = x32_max_load(&state, p + 0, 16);
+          const vec v1 = x32_max_load(&state, p + 16, 16);
+          const vec v2 = x32_max_load(&state, p + 32, 16);
+          const vec v3 = x32_max_load(&state, p + 48, 16);
+          acc = x32_max_fold(acc, x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)));
+        }
+        for (; left >= 16; left -= 16, p += 16) acc = x32_max_fold(acc, x32_max_load(&state, p, 16));
+        if (left > 0) acc = x32_max_fold(acc, v_select_32(m_between_32(0, left), x32_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
+      }
+      if (++count < 16) continue;
+      x32_max_store(&state, output, y * a.rows.output + w + 1 - 16, x32_max_pack(pending, 16), 16);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      x32_max_store(&state, output, y * a.rows.output + a.window_count - count, x32_max_pack(pending, count), count);
+      count = 0;
+    }
+  }
+}
+
+// ---- x64_max ------------------------------------------------------------------------------------
+
+// Any 64-bit integer. params->flip has the sign bit if the type is not signed as s64 is, and is inverted for min.
+struct x64_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x64_max x64_max_prepare(const struct simdpool_params* params) {
+  const int64_t a = (int64_t) (params->min.u64 ^ params->flip), b = (int64_t) (params->max.u64 ^ params->flip);
+  const uint64_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x64_max) {
+      .flip = v_splat_64(params->flip), .min = v_splat_64(low), .max = v_splat_64(high),
+      .clamps = low != 0x8000000000000000 || high != 0x7fffffffffffffff};
+}
+
+INLINE vec x64_max_identity(const struct x64_max* state UNUSED) { return v_splat_64(0x8000000000000000); }
+INLINE vec x64_max_decode(const struct x64_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x64_max_encode(const struct x64_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_s64(state->max, v_max_s64(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x64_max_fold(vec a, vec b) { return v_max_s64(a, b); }
+
+// Loads `count` elements, or a whole vector of 8 if that is fewer.
+INLINE vec x64_max_load(const struct x64_max* state, const int64_t* p, ptrdiff_t count) {
+  return x64_max_decode(state, v_load(p, count * 8, 64));
+}
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec x64_max_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int64_t* p) {
+  const struct x64_max state = x64_max_prepare(params);
+  vec acc = x64_max_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = x64_max_fold(acc, x64_max_load(&state, p + cross->offsets[i], (const int64_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void x64_max_fold_four(const struct x64_max* state, struct run run, vec* acc, const int64_t* p0, const int64_t* p1, const int64_t* p2, const int64_t* p3) {
+  *acc = x64_max_fold(*acc, x64_max_fold(x64_max_fold(x64_max_load(state, p0 + 0, 8), x64_max_load(state, p1 + 0, 8)), x64_max_fold(x64_max_load(state, p2 + 0, 8), x64_max_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = x64_max_fold(*acc, x64_max_fold(x64_max_fold(x64_max_load(state, p0 + c, 8), x64_max_load(state, p1 + c, 8)), x64_max_fold(x64_max_load(state, p2 + c, 8), x64_max_load(state, p3 + c, 8)))), acc++;
+  *acc = x64_max_fold(*acc, x64_max_fold(x64_max_fold(x64_max_load(state, p0 + run.last, 8), x64_max_load(state, p1 + run.last, 8)), x64_max_fold(x64_max_load(state, p2 + run.last, 8), x64_max_load(state, p3 + run.last, 8)))), acc++;
+}
+
+INLINE void x64_max_fold_one(const struct x64_max* state, struct run run, vec* acc, const int64_t* p0) {
+  *acc = x64_max_fold(*acc, x64_max_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = x64_max_fold(*acc, x64_max_load(state, p0 + c, 8)), acc++;
+  *acc = x64_max_fold(*acc, x64_max_load(state, p0 + run.last, 8)), acc++;
+}
+
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run x64_max_chunk(const int64_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+  const ptrdiff_t shift = skew(p, 64) / 8;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec x64_max_fold_pairs(vec a, vec b) { return v_in_order_64(x64_max_fold(v_even_64(a, b), v_odd_64(a, b))); }
+
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec x64_max_pack_pairs(vec a, vec b) { return x64_max_fold_pairs(a, b); }
+INLINE vec x64_max_pack_halves(vec a, vec b) { return x64_max_fold_pairs(a, b); }
+
+INLINE void x64_max_store(const struct x64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int64_t*) output + offset, x64_max_encode(state, v), count * 8, 64);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x64_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x64_max state = x64_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
+        vec acc = first ? x64_max_load(&state, (const int64_t*) output + c, left) : x64_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x64_max_fold(acc, x64_max_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x64_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_9p__avx512_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    x64_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x64_max state = x64_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
+      const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
+      const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), least(channels, 7));
+      const vec v4 = x64_max_load(&state, (const int64_t*) (i4 + offset), least(channels, 7));
+      const vec v5 = x64_max_load(&state, (const int64_t*) (i5 + offset), least(channels, 7));
+      const vec v6 = x64_max_load(&state, (const int64_t*) (i6 + offset), least(channels, 7));
+      const vec v7 = x64_max_load(&state, (const int64_t*) (i7 + offset), least(channels, 7));
+      const vec v8 = x64_max_load(&state, (const int64_t*) (i8 + offset), least(channels, 7));
+      x64_max_store(&state, output, 0, x64_max_fold(x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), x64_max_fold(x64_max_fold(v4, v5), x64_max_fold(v6, x64_max_fold(v7, v8)))), least(channels, 7));
+    } else {
+      ptrdiff_t step = 8;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) step -= skew((const void*) (i8 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
+        const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 8);
+        const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), 8);
+        const vec v4 = x64_max_load(&state, (const int64_t*) (i4 + offset), 8);
+        const vec v5 = x64_max_load(&state, (const int64_t*) (i5 + offset), 8);
+        const vec v6 = x64_max_load(&state, (const int64_t*) (i6 + offset), 8);
+        const vec v7 = x64_max_load(&state, (const int64_t*) (i7 + offset), 8);
+        const vec v8 = x64_max_load(&state, (const int64_t*) (i8 + offset), 8);
+        x64_max_store(&state, output, c, x64_max_fold(x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), x64_max_fold(x64_max_fold(v4, v5), x64_max_fold(v6, x64_max_fold(v7, v8)))), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+      const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 8);
+      const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), 8);
+      const vec v4 = x64_max_load(&state, (const int64_t*) (i4 + offset), 8);
+      const vec v5 = x64_max_load(&state, (const int64_t*) (i5 + offset), 8);
+      const vec v6 = x64_max_load(&state, (const int64_t*) (i6 + offset), 8);
+      const vec v7 = x64_max_load(&state, (const int64_t*) (i7 + offset), 8);
+      const vec v8 = x64_max_load(&state, (const int64_t*) (i8 + offset), 8);
+      x64_max_store(&state, output, last, x64_max_fold(x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), x64_max_fold(x64_max_fold(v4, v5), x64_max_fold(v6, x64_max_fold(v7, v8)))), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_2p__avx512_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 2) {
+    x64_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x64_max state = x64_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
+      x64_max_store(&state, output, 0, x64_max_fold(v0, v1), least(channels, 7));
+    } else {
+      ptrdiff_t step = 8;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) step -= skew((const void*) (i1 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
+        const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+        x64_max_store(&state, output, c, x64_max_fold(v0, v1), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+      x64_max_store(&state, output, last, x64_max_fold(v0, v1), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_3p__avx512_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 3) {
+    x64_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x64_max state = x64_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
+      const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
+      x64_max_store(&state, output, 0, x64_max_fold(v0, x64_max_fold(v1, v2)), least(channels, 7));
+    } else {
+      ptrdiff_t step = 8;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) step -= skew((const void*) (i2 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
+        const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 8);
+        x64_max_store(&state, output, c, x64_max_fold(v0, x64_max_fold(v1, v2)), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+      const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 8);
+      x64_max_store(&state, output, last, x64_max_fold(v0, x64_max_fold(v1, v2)), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_4p__avx512_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 4) {
+    x64_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x64_max state = x64_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), least(channels, 7));
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), least(channels, 7));
+      const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), least(channels, 7));
+      const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), least(channels, 7));
+      x64_max_store(&state, output, 0, x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), least(channels, 7));
+    } else {
+      ptrdiff_t step = 8;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) step -= skew((const void*) (i3 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
+        const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+        const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+        const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 8);
+        const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), 8);
+        x64_max_store(&state, output, c, x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 8);
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 8);
+      const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 8);
+      const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), 8);
+      x64_max_store(&state, output, last, x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+    }
+  }
+}
+
+// Folds each of `count` vectors into one lane of the result. Each round packs two vectors into one.
+OUT_OF_LINE vec x64_max_pack(vec* vectors, ptrdiff_t count) {
+  if (count == 8) {
+    for (int i = 0; i < 1; i++) vectors[i] = x64_max_pack_halves(x64_max_pack_pairs(x64_max_pack_pairs(vectors[8 * i + 0], vectors[8 * i + 1]), x64_max_pack_pairs(vectors[8 * i + 2], vectors[8 * i + 3])), x64_max_pack_pairs(x64_max_pack_pairs(vectors[8 * i + 4], vectors[8 * i + 5]), x64_max_pack_pairs(vectors[8 * i + 6], vectors[8 * i + 7])));
+    return vectors[0];
+  }
+  for (ptrdiff_t width = 8; width > 2; width /= 2, count = (count + 1) / 2) {
+    for (ptrdiff_t i = 0; i < count; i += 2) vectors[i / 2] = x64_max_pack_pairs(vectors[i], vectors[least(i + 1, count - 1)]);
+  }
+  return x64_max_pack_halves(vectors[0], vectors[count - 1]);
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_collapse__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const int64_t* const end = io->input_end;
+  const vec identity = x64_max_identity(&state);
+  enum { PENDING = 256 };
+  vec pending[PENDING];  // one vector of partial results for each output
+  ptrdiff_t y = 0;
+  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
+    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
+    const mask64 tail = m_between_64(0, a.windows->count - whole);
+    const int64_t* row = input + y * step + a.windows->first;
+    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
+      for (int i = 0; i < 2; i++, row += 4 * step) {
+        vec acc0 = v_select_64(tail, x64_max_load(&state, row + 0 * step + whole, 8), identity);
+        vec acc1 = v_select_64(tail, x64_max_load(&state, row + 1 * step + whole, 8), identity);
+        vec acc2 = v_select_64(tail, x64_max_load(&state, row + 2 * step + whole, 8), identity);
+        vec acc3 = v_select_64(tail, x64_max_load(&state, row + 3 * step + whole, 8), identity);
+        const int64_t* p = row;
+        for (; p < row + whole; p += 8) {
+          prefetch_after(p + 0 * step);
+          acc0 = x64_max_fold(acc0, x64_max_load(&state, p + 0 * step, 8));
+          prefetch_after(p + 1 * step);
+          acc1 = x64_max_fold(acc1, x64_max_load(&state, p + 1 * step, 8));
+          prefetch_after(p + 2 * step);
+          acc2 = x64_max_fold(acc2, x64_max_load(&state, p + 2 * step, 8));
+          prefetch_after(p + 3 * step);
+          acc3 = x64_max_fold(acc3, x64_max_load(&state, p + 3 * step, 8));
+        }
+        pending[i] = x64_max_pack_pairs(x64_max_pack_pairs(acc0, acc1), x64_max_pack_pairs(acc2, acc3));
+      }
+      x64_max_store(&state, output, y, x64_max_pack_halves(pending[0], pending[1]), 8);
+    }
+  }
+  // A few windows to a row go a vector of rows at a time, which share each window's mask.
+  if (a.window_count > 1 && a.window_count <= PENDING / 8 && a.rows.output == a.window_count) {
+    ptrdiff_t reach = 0, longest = 0;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      reach = greatest(reach, w->first + w->count + 8), longest = greatest(longest, w->count);
+    }
+    for (; longest <= 16 && y + 8 <= a.rows.count && end - input >= (y + 7) * a.rows.input + reach; y += 8) {
+      for (ptrdiff_t w = 0; w < a.window_count; w++) {
+        const ptrdiff_t whole = a.windows[w].count > 8 ? 8 : 0;
+        const mask64 tail = m_between_64(0, a.windows[w].count - whole);
+        const int64_t* p = input + y * a.rows.input + a.windows[w].first;
+        for (vec* acc = pending + w; acc < pending + 8 * a.window_count; acc += a.window_count, p += a.rows.input) {
+          const vec v = v_select_64(tail, x64_max_load(&state, p + whole, 8), identity);
+          *acc = whole ? x64_max_fold(v, x64_max_load(&state, p, 8)) : v;
+        }
+      }
+      for (ptrdiff_t i = 0; i < 8 * a.window_count; i += 8) {
+        x64_max_store(&state, output, y * a.rows.output + i, x64_max_pack(pending + i, 8), 8);
+      }
+    }
+  }
+  for (ptrdiff_t count = 0; y < a.rows.count; y++) {
+    const int64_t* const row = input + y * a.rows.input;
+    for (ptrdiff_t w = 0; w < a.window_count; w++) {
+      const int64_t* p = row + a.windows[w].first;
+      ptrdiff_t left = a.windows[w].count;
+      if (below(left - 1, 8) && LIKELY(end - p >= 8)) {
+        pending[count] = v_select_64(m_between_64(0, left), x64_max_load(&state, p, 8), identity);
+      } else {
+        vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 64) / 8;
+          acc = v_select_64(m_between_64(0, head), x64_max_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
+        for (; left >= 32; left -= 32, p += 32) {
+          const vec v0 = x64_max_load(&state, p + 0, 8);
+          const vec v1 = x64_max_load(&state, p + 8, 8);
+          const vec v2 = x64_max_load(&state, p + 16, 8);
+          const vec v3 = x64_max_load(&state, p + 24, 8);
+          acc = x64_max_fold(acc, x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)));
+        }
+        for (; left >= 8; left -= 8, p += 8) acc = x64_max_fold(acc, x64_max_load(&state, p, 8));
+        if (left > 0) acc = x64_max_fold(acc, v_select_64(m_between_64(0, left), x64_max_load(&state, p, end - p), identity));
+        pending[count] = acc;
+      }
+      if (++count < 8) continue;
+      x64_max_store(&state, output, y * a.rows.output + w + 1 - 8, x64_max_pack(pending, 8), 8);
+      count = 0;
+    }
+    if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
+      x64_max_store(&state, output, y * a.rows.output + a.window_count - count, x64_max_pack(pending, count), count);
+      count = 0;
+    }
+  }
 }
 
 // ---- k16_max ------------------------------------------------------------------------------------

@@ -12,6 +12,7 @@ void simdpool_s16tou8_finish_ukernel_finish__neon_u4(
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
+  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -19,6 +20,13 @@ void simdpool_s16tou8_finish_ukernel_finish__neon_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8)));
+      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -52,6 +60,7 @@ void simdpool_s16tos8_finish_ukernel_finish__neon_u4(
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
+  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -59,6 +68,13 @@ void simdpool_s16tos8_finish_ukernel_finish__neon_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8)));
+      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
+      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -92,6 +108,7 @@ void simdpool_s16tos64_finish_ukernel_finish__neon_u2(
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -99,6 +116,13 @@ void simdpool_s16tos64_finish_ukernel_finish__neon_u2(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_f32_to_f64(v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 4))));
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -123,6 +147,102 @@ void simdpool_s16tos64_finish_ukernel_finish__neon_u2(
   }
 }
 
+// ---- u16tou8_finish -----------------------------------------------------------------------------
+
+void simdpool_u16tou8_finish_ukernel_finish__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_finish a = args->finish;
+  const uint16_t* const sums = io->input;
+  const uint16_t* const counts = io->extra_input;
+  void* const output = io->output;
+  const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
+  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
+  const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint32_t divisor_bits = params->scale.u32;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_32(divisor_bits);
+    ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8)));
+      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8)));
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 4, count -= 4) {
+      const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
+      vec v = v_s32_to_f32(v_u16_to_s32(v_load(sums + at, count * 2, 8)));
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 4, 16) : row_divisor;
+      if (counts) {
+        const vec numbers = v_s32_to_f32(v_u16_to_s32(v_load(counts + at, count * 2, 8)));
+        if (a.add_counts) divisor = v_add_f32(divisor, numbers);
+        v = v_select_32(m_greater_f32(numbers, v_zero()), v, v_splat_32(0x7fc00000));
+      }
+      v = divide ? v_div_f32(v, divisor) : v_mul_f32(v, divisor);
+      if (clamps) v = v_min_f32(max, v_max_f32(min, v));
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
+  }
+}
+
+// ---- u16tos64_finish ----------------------------------------------------------------------------
+
+void simdpool_u16tos64_finish_ukernel_finish__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_finish a = args->finish;
+  const uint16_t* const sums = io->input;
+  const uint16_t* const counts = io->extra_input;
+  void* const output = io->output;
+  const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
+  const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
+  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+    const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
+    uint64_t divisor_bits = params->scale.u64;
+    if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
+    const vec row_divisor = v_splat_64(divisor_bits);
+    ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_f32_to_f64(v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 4))));
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+    // Most rows need none of the options below.
+    for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_f32_to_f64(v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 4))));
+      const vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+    for (ptrdiff_t count = a.channels - c; count > 0; c += 2, count -= 2) {
+      const ptrdiff_t at = y * a.rows.input + c, offset = y * a.rows.output + c;
+      vec v = v_f32_to_f64(v_s32_to_f32(v_u16_to_s32(v_load(sums + at, count * 2, 4))));
+      vec divisor = a.per_channel ? v_load(divisors + c, count * 8, 16) : row_divisor;
+      if (counts) {
+        const vec numbers = v_f32_to_f64(v_s32_to_f32(v_u16_to_s32(v_load(counts + at, count * 2, 4))));
+        if (a.add_counts) divisor = v_add_f64(divisor, numbers);
+        v = v_select_64(m_greater_f64(numbers, v_zero()), v, v_splat_64(0x7ff8000000000000));
+      }
+      v = divide ? v_div_f64(v, divisor) : v_mul_f64(v, divisor);
+      if (clamps) v = v_min_f64(max, v_max_f64(min, v));
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
+  }
+}
+
 // ---- f32tou8_finish -----------------------------------------------------------------------------
 
 void simdpool_f32tou8_finish_ukernel_finish__neon_u4(
@@ -132,6 +252,7 @@ void simdpool_f32tou8_finish_ukernel_finish__neon_u4(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
+  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -139,6 +260,13 @@ void simdpool_f32tou8_finish_ukernel_finish__neon_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -172,6 +300,7 @@ void simdpool_f32tos8_finish_ukernel_finish__neon_u4(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
+  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -179,6 +308,13 @@ void simdpool_f32tos8_finish_ukernel_finish__neon_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
+      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 4);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -212,6 +348,7 @@ void simdpool_f32tou16_finish_ukernel_finish__neon_u4(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
+  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -219,6 +356,13 @@ void simdpool_f32tou16_finish_ukernel_finish__neon_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
+      v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -252,6 +396,7 @@ void simdpool_f32tos16_finish_ukernel_finish__neon_u4(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
+  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -259,6 +404,13 @@ void simdpool_f32tos16_finish_ukernel_finish__neon_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 4, 16);
+      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
+      v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -412,6 +564,7 @@ void simdpool_f32tos64_finish_ukernel_finish__neon_u2(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -419,6 +572,13 @@ void simdpool_f32tos64_finish_ukernel_finish__neon_u2(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_f32_to_f64(v_load(sums + y * a.rows.input + c, count * 4, 8));
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -452,6 +612,7 @@ void simdpool_f64tou8_finish_ukernel_finish__neon_u2(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -459,6 +620,13 @@ void simdpool_f64tou8_finish_ukernel_finish__neon_u2(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 2);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -492,6 +660,7 @@ void simdpool_f64tos8_finish_ukernel_finish__neon_u2(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -499,6 +668,13 @@ void simdpool_f64tos8_finish_ukernel_finish__neon_u2(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 2);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -532,6 +708,7 @@ void simdpool_f64tou16_finish_ukernel_finish__neon_u2(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -539,6 +716,13 @@ void simdpool_f64tou16_finish_ukernel_finish__neon_u2(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((uint16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 4);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -572,6 +756,7 @@ void simdpool_f64tos16_finish_ukernel_finish__neon_u2(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -579,6 +764,13 @@ void simdpool_f64tos16_finish_ukernel_finish__neon_u2(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 4);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -772,6 +964,7 @@ void simdpool_f64tos64_finish_ukernel_finish__neon_u2(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
+  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -779,6 +972,13 @@ void simdpool_f64tos64_finish_ukernel_finish__neon_u2(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
+    // One divisor for all: its two factors round as the division does.
+    for (const ptrdiff_t count = 2; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
+      const ptrdiff_t offset = y * a.rows.output + c;
+      vec v = v_load(sums + y * a.rows.input + c, count * 8, 16);
+      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
+      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 16);
+    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 2; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;

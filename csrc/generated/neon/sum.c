@@ -20675,6 +20675,440 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__neon_u2(
   }
 }
 
+// ---- s16short_sum -------------------------------------------------------------------------------
+
+struct s16short_sum {
+  bool keep, divide, clamps;
+};
+
+INLINE struct s16short_sum s16short_sum_prepare(const struct simdpool_params* params) {
+  return (struct s16short_sum) {
+      .keep = params->keep};
+}
+
+INLINE vec s16short_sum_identity(const struct s16short_sum* state UNUSED) { return v_zero(); }
+INLINE vec s16short_sum_fold(vec a, vec b) { return v_add_16(a, b); }
+
+INLINE vec s16short_sum_decode(const struct s16short_sum* state UNUSED, vec v) { return v; }
+
+// Loads `count` elements, or a whole vector of 8 if that is fewer.
+INLINE vec s16short_sum_load(const struct s16short_sum* state, const int16_t* p, ptrdiff_t count) {
+  return s16short_sum_decode(state, v_load(p, count * 2, 16));
+}
+
+// Folds one vector of each cross run at p. Lanes past the end of the buffer hold any number.
+OUT_OF_LINE vec s16short_sum_fold_at_end(
+    const struct simdpool_cross* cross, const struct simdpool_io* io, const struct simdpool_params* params, const int16_t* p) {
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  vec acc = s16short_sum_identity(&state);
+  for (ptrdiff_t i = 0; i < cross->count; i++) {
+    acc = s16short_sum_fold(acc, s16short_sum_load(&state, p + cross->offsets[i], (const int16_t*) io->input_end - p - cross->offsets[i]));
+  }
+  return acc;
+}
+
+// Folds four taps into each vector of a run. Callers pass taps that lie far apart, and then the ones after
+// those, so that each load goes on from where it stopped: the hardware prefetches that best.
+INLINE void s16short_sum_fold_four(const struct s16short_sum* state, struct run run, vec* acc, const int16_t* p0, const int16_t* p1, const int16_t* p2, const int16_t* p3) {
+  *acc = s16short_sum_fold(*acc, s16short_sum_fold(s16short_sum_fold(s16short_sum_load(state, p0 + 0, 8), s16short_sum_load(state, p1 + 0, 8)), s16short_sum_fold(s16short_sum_load(state, p2 + 0, 8), s16short_sum_load(state, p3 + 0, 8)))), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16short_sum_fold(*acc, s16short_sum_fold(s16short_sum_fold(s16short_sum_load(state, p0 + c, 8), s16short_sum_load(state, p1 + c, 8)), s16short_sum_fold(s16short_sum_load(state, p2 + c, 8), s16short_sum_load(state, p3 + c, 8)))), acc++;
+  *acc = s16short_sum_fold(*acc, s16short_sum_fold(s16short_sum_fold(s16short_sum_load(state, p0 + run.last, 8), s16short_sum_load(state, p1 + run.last, 8)), s16short_sum_fold(s16short_sum_load(state, p2 + run.last, 8), s16short_sum_load(state, p3 + run.last, 8)))), acc++;
+}
+
+INLINE void s16short_sum_fold_one(const struct s16short_sum* state, struct run run, vec* acc, const int16_t* p0) {
+  *acc = s16short_sum_fold(*acc, s16short_sum_load(state, p0 + 0, 8)), acc++;
+  for (ptrdiff_t c = 8 - run.shift; c < run.last; c += 8) *acc = s16short_sum_fold(*acc, s16short_sum_load(state, p0 + c, 8)), acc++;
+  *acc = s16short_sum_fold(*acc, s16short_sum_load(state, p0 + run.last, 8)), acc++;
+}
+
+// The next chunk of the elements that are `left` at p, which are two vectors or more.
+INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left) {
+  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+  const ptrdiff_t shift = skew(p, 16) / 2;
+  return (struct run) {1 + (last + shift + 7) / 8, shift, last};
+}
+
+// Folds each pair of neighbouring lanes: those of a, then those of b.
+INLINE vec s16short_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s16short_sum_fold(v_even_16(a, b), v_odd_16(a, b))); }
+
+// Rounds of `pack_pairs`, and a last one of `pack_halves`, fold 8 vectors into a lane each.
+INLINE vec s16short_sum_pack_pairs(vec a, vec b) { return s16short_sum_fold_pairs(a, b); }
+INLINE vec s16short_sum_pack_halves(vec a, vec b) { return s16short_sum_fold_pairs(a, b); }
+
+INLINE void s16short_sum_store(const struct s16short_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int16_t*) output + offset, v, count * 2, 16);
+}
+
+// Adds each lane to a total that cannot overflow or stall.
+INLINE void s16short_sum_flush(double totals[8], vec v) {
+  int16_t lanes[8];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 8; i++) totals[i] += lanes[i];
+}
+
+// Adds up each vector of a run over all taps.
+OUT_OF_LINE void s16short_sum_tap_streams(
+    const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4;
+  for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
+  for (ptrdiff_t i = 0; i < passes; i++) {
+    s16short_sum_fold_four(&state, run, sums, (const int16_t*) ((uintptr_t) input[i + 0 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 1 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 2 * passes] + offset), (const int16_t*) ((uintptr_t) input[i + 3 * passes] + offset));
+  }
+  for (ptrdiff_t i = 4 * passes; i < taps; i++) s16short_sum_fold_one(&state, run, sums, (const int16_t*) ((uintptr_t) input[i] + offset));
+}
+
+// Any number of taps and channels.
+OUT_OF_LINE void s16short_sum_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  do {
+    const ptrdiff_t last = greatest(channels - 8, 0);
+    ptrdiff_t c = 0;
+    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
+      const size_t offset = input_offset + c * sizeof(int16_t);
+      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
+      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      s16short_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
+      for (ptrdiff_t j = 0; j < run.vectors; j++) s16short_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
+      c += run.last + 8;
+    }
+    for (; c < (ptrdiff_t) channels; c += 16) {
+      // Two vectors at a time, which may overlap each other or those before.
+      const ptrdiff_t at[2] = {least(c, last), least(c + 8, last)};
+      vec acc[2] = {s16short_sum_identity(&state), s16short_sum_identity(&state)};
+      if (LIKELY(channels >= 8)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16short_sum_fold(acc[0], s16short_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 8));
+          acc[1] = s16short_sum_fold(acc[1], s16short_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 8));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16short_sum_fold(acc[0], s16short_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset), channels));
+        }
+      }
+      s16short_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s16short_sum_store(&state, output, at[1], acc[1], 8);
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_s16short_sumpool_minmax_ukernel_9p__neon_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements != 9 || channels < 8) {
+    s16short_sum_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[1];
+  uintptr_t i2 = (uintptr_t) input[2];
+  uintptr_t i3 = (uintptr_t) input[3];
+  uintptr_t i4 = (uintptr_t) input[4];
+  uintptr_t i5 = (uintptr_t) input[5];
+  uintptr_t i6 = (uintptr_t) input[6];
+  uintptr_t i7 = (uintptr_t) input[7];
+  uintptr_t i8 = (uintptr_t) input[8];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+        const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+        const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 8);
+        const vec v3 = s16short_sum_load(&state, (const int16_t*) (i3 + offset), 8);
+        const vec v4 = s16short_sum_load(&state, (const int16_t*) (i4 + offset), 8);
+        const vec v5 = s16short_sum_load(&state, (const int16_t*) (i5 + offset), 8);
+        const vec v6 = s16short_sum_load(&state, (const int16_t*) (i6 + offset), 8);
+        const vec v7 = s16short_sum_load(&state, (const int16_t*) (i7 + offset), 8);
+        const vec v8 = s16short_sum_load(&state, (const int16_t*) (i8 + offset), 8);
+        s16short_sum_store(&state, output, c, s16short_sum_fold(s16short_sum_fold(s16short_sum_fold(v0, v1), s16short_sum_fold(v2, v3)), s16short_sum_fold(s16short_sum_fold(v4, v5), s16short_sum_fold(v6, s16short_sum_fold(v7, v8)))), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+      const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+      const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 8);
+      const vec v3 = s16short_sum_load(&state, (const int16_t*) (i3 + offset), 8);
+      const vec v4 = s16short_sum_load(&state, (const int16_t*) (i4 + offset), 8);
+      const vec v5 = s16short_sum_load(&state, (const int16_t*) (i5 + offset), 8);
+      const vec v6 = s16short_sum_load(&state, (const int16_t*) (i6 + offset), 8);
+      const vec v7 = s16short_sum_load(&state, (const int16_t*) (i7 + offset), 8);
+      const vec v8 = s16short_sum_load(&state, (const int16_t*) (i8 + offset), 8);
+      s16short_sum_store(&state, output, last, s16short_sum_fold(s16short_sum_fold(s16short_sum_fold(v0, v1), s16short_sum_fold(v2, v3)), s16short_sum_fold(s16short_sum_fold(v4, v5), s16short_sum_fold(v6, s16short_sum_fold(v7, v8)))), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[1];
+      i2 = (uintptr_t) input[2];
+      i3 = (uintptr_t) input[3];
+      i4 = (uintptr_t) input[4];
+      i5 = (uintptr_t) input[5];
+      i6 = (uintptr_t) input[6];
+      i7 = (uintptr_t) input[7];
+      i8 = (uintptr_t) input[8];
+    }
+  }
+}
+
+void simdpool_s16short_sumpool_minmax_ukernel_2p__neon_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements != 2 || channels < 8) {
+    s16short_sum_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[1];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+        const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+        s16short_sum_store(&state, output, c, s16short_sum_fold(v0, v1), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+      const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+      s16short_sum_store(&state, output, last, s16short_sum_fold(v0, v1), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[1];
+    }
+  }
+}
+
+void simdpool_s16short_sumpool_minmax_ukernel_3p__neon_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements != 3 || channels < 8) {
+    s16short_sum_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[1];
+  uintptr_t i2 = (uintptr_t) input[2];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+        const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+        const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 8);
+        s16short_sum_store(&state, output, c, s16short_sum_fold(v0, s16short_sum_fold(v1, v2)), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+      const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+      const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 8);
+      s16short_sum_store(&state, output, last, s16short_sum_fold(v0, s16short_sum_fold(v1, v2)), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[1];
+      i2 = (uintptr_t) input[2];
+    }
+  }
+}
+
+void simdpool_s16short_sumpool_minmax_ukernel_4p__neon_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements != 4 || channels < 8) {
+    s16short_sum_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[1];
+  uintptr_t i2 = (uintptr_t) input[2];
+  uintptr_t i3 = (uintptr_t) input[3];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+        const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+        const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 8);
+        const vec v3 = s16short_sum_load(&state, (const int16_t*) (i3 + offset), 8);
+        s16short_sum_store(&state, output, c, s16short_sum_fold(s16short_sum_fold(v0, v1), s16short_sum_fold(v2, v3)), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 8);
+      const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 8);
+      const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 8);
+      const vec v3 = s16short_sum_load(&state, (const int16_t*) (i3 + offset), 8);
+      s16short_sum_store(&state, output, last, s16short_sum_fold(s16short_sum_fold(v0, v1), s16short_sum_fold(v2, v3)), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[1];
+      i2 = (uintptr_t) input[2];
+      i3 = (uintptr_t) input[3];
+    }
+  }
+}
+
+// Folds sixteen vectors of each tap. Shorter runs stray too far from the order of memory.
+OUT_OF_LINE void s16short_sum_sixteen(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, vec results[16], const struct simdpool_params* params) {
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  vec acc[16];
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) acc[j] = s16short_sum_identity(&state);
+  for (; taps > 0; taps--, p += tap_stride) {
+#pragma GCC unroll 16
+    for (int j = 0; j < 16; j++) acc[j] = v_held(s16short_sum_fold(acc[j], s16short_sum_load(&state, p + j * 8, 8)));
+  }
+#pragma GCC unroll 16
+  for (int j = 0; j < 16; j++) results[j] = acc[j];
+}
+
+// Folds each vector of a run over all taps.
+OUT_OF_LINE void s16short_sum_streams(
+    const int16_t* p, ptrdiff_t tap_stride, ptrdiff_t taps, struct run run, vec* acc, const struct simdpool_params* params) {
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  const ptrdiff_t passes = taps / 4, apart = passes * tap_stride;
+  for (ptrdiff_t j = 0; j < run.vectors; j++) acc[j] = s16short_sum_identity(&state);
+  for (ptrdiff_t pass = 0; pass < passes; pass++, p += tap_stride) s16short_sum_fold_four(&state, run, acc, p, p + apart, p + 2 * apart, p + 3 * apart);
+  for (p += 3 * apart, taps %= 4; taps > 0; taps--, p += tap_stride) s16short_sum_fold_one(&state, run, acc, p);
+}
+
+// Takes one window over many channels, and returns how many of them are done.
+OUT_OF_LINE ptrdiff_t s16short_sum_spans_any_many(
+    const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
+    const int16_t* window, void* output, ptrdiff_t out) {
+  const struct simdpool_spans a = *spans;
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  ptrdiff_t c = 0;
+  while (w->count >= 24 && c < a.channels) {
+    const struct run run = s16short_sum_chunk(window + c, a.channels - c);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[CHUNK];
+    s16short_sum_streams(p, a.tap_stride, taps, run, acc, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) s16short_sum_store(&state, output, out + c + start_of(run, j * 8), acc[j], 8);
+
+    c += run.last + 8;
+  }
+  // A last block that overlaps the one before is worth it for most of sixteen vectors.
+  for (; a.channels >= 128 && w->count > 4 && a.channels - c > 64; c += 128) {
+    c = least(c, a.channels - 128);
+    const ptrdiff_t taps = w->count;
+    const int16_t* p = window + c;
+    vec acc[16];
+    s16short_sum_sixteen(p, a.tap_stride, taps, acc, params);
+    for (ptrdiff_t j = 0; j < 16; j++) s16short_sum_store(&state, output, out + c + j * 8, acc[j], 8);
+
+  }
+  return c;
+}
+
+void simdpool_s16short_sumpool_minmax_ukernel_spans__neon_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s16short_sum_identity(&state);
+  const bool wide = a.channels >= 32;
+  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
+      ptrdiff_t c = 0;
+      // With few channels, a whole vector may reach into other inputs, and into outputs that are yet to be written.
+      if (UNLIKELY(a.channels < 8) && (
+          (a.window_count == 1 && a.rows.output == a.channels ? a.rows.count - y - 3 :
+           a.output_stride == a.channels ? a.windows + a.window_count - w : 1) * a.channels < 8 ||
+          (const int16_t*) io->input_end - window < in3 + (w->count - 1) * a.tap_stride + 8)) {
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16short_sum_fold(acc[0], s16short_sum_load(&state, p, least(a.channels, 7)));
+          acc[1] = s16short_sum_fold(acc[1], s16short_sum_load(&state, p + in1, least(a.channels, 7)));
+          acc[2] = s16short_sum_fold(acc[2], s16short_sum_load(&state, p + in2, least(a.channels, 7)));
+          acc[3] = s16short_sum_fold(acc[3], s16short_sum_load(&state, p + in3, least(a.channels, 7)));
+        }
+        for (ptrdiff_t j = 0; j < 4; j++) s16short_sum_store(&state, output, out + c + outs[j], acc[j], least(a.channels, 7));
+        continue;
+      }
+      if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
+        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out);
+      }
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16short_sum_fold(acc[0], s16short_sum_load(&state, p, 8));
+          acc[1] = s16short_sum_fold(acc[1], s16short_sum_load(&state, p + in1, 8));
+          acc[2] = s16short_sum_fold(acc[2], s16short_sum_load(&state, p + in2, 8));
+          acc[3] = s16short_sum_fold(acc[3], s16short_sum_load(&state, p + in3, 8));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16short_sum_store(&state, output, out + c + outs[j], acc[j], 8);
+      }
+    }
+  }
+}
+
 // ---- s64half_sum --------------------------------------------------------------------------------
 
 struct s64half_sum {

@@ -804,45 +804,6 @@ void simdpool_f16_maxpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
-void simdpool_f16_maxpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct f16_max state = f16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = f16_max_identity(&state);
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    const ptrdiff_t outs[4] = {0, out1, out2, out3};
-    ptrdiff_t out = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
-      const uint16_t* const window = input + y * a.rows.input + w->first;
-      ptrdiff_t c = 0;
-      for (; c < a.channels; c += block) {
-        c = least(c, last);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[4] = {identity, identity, identity, identity};
-        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          acc[0] = f16_max_fold(acc[0], f16_max_load(&state, p, 1));
-          acc[1] = f16_max_fold(acc[1], f16_max_load(&state, p + in1, 1));
-          acc[2] = f16_max_fold(acc[2], f16_max_load(&state, p + in2, 1));
-          acc[3] = f16_max_fold(acc[3], f16_max_load(&state, p + in3, 1));
-        }
-        #pragma GCC unroll 4
-        for (ptrdiff_t j = 0; j < 4; j++) f16_max_store(&state, output, out + c + outs[j], acc[j], 1);
-      }
-    }
-  }
-}
-
 // ---- bf16_max -----------------------------------------------------------------------------------
 
 struct bf16_max {
@@ -984,45 +945,6 @@ void simdpool_bf16_maxpool_minmax_ukernel_9p__scalar_u1(
       i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
       i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
       i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
-    }
-  }
-}
-
-void simdpool_bf16_maxpool_minmax_ukernel_spans__scalar_u1(
-    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
-  const struct simdpool_spans a = args->spans;
-  const struct bf16_max state = bf16_max_prepare(params);
-  const uint16_t* const input = io->input;
-  void* const output = io->output;
-  const vec identity = bf16_max_identity(&state);
-  const bool wide = a.channels >= 4;
-  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
-  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
-    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
-    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
-    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
-    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
-    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
-    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
-    const ptrdiff_t outs[4] = {0, out1, out2, out3};
-    ptrdiff_t out = y * a.rows.output;
-    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
-      const uint16_t* const window = input + y * a.rows.input + w->first;
-      ptrdiff_t c = 0;
-      for (; c < a.channels; c += block) {
-        c = least(c, last);
-        const ptrdiff_t taps = w->count;
-        const uint16_t* p = window + c;
-        vec acc[4] = {identity, identity, identity, identity};
-        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
-          acc[0] = bf16_max_fold(acc[0], bf16_max_load(&state, p, 1));
-          acc[1] = bf16_max_fold(acc[1], bf16_max_load(&state, p + in1, 1));
-          acc[2] = bf16_max_fold(acc[2], bf16_max_load(&state, p + in2, 1));
-          acc[3] = bf16_max_fold(acc[3], bf16_max_load(&state, p + in3, 1));
-        }
-        #pragma GCC unroll 4
-        for (ptrdiff_t j = 0; j < 4; j++) bf16_max_store(&state, output, out + c + outs[j], acc[j], 1);
-      }
     }
   }
 }
@@ -1350,6 +1272,191 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__scalar_u1(
         }
         #pragma GCC unroll 4
         for (ptrdiff_t j = 0; j < 4; j++) f64_max_store(&state, output, out + c + outs[j], acc[j], 1);
+      }
+    }
+  }
+}
+
+// ---- h16_max ------------------------------------------------------------------------------------
+
+// The max of either 16-bit float. params->bias is plus (to ignore them) or minus the number of NaNs of one sign.
+struct h16_max {
+  vec mask, bias, nans, min, max;
+  bool clamps;
+};
+
+// Sign-complement: inverting a negative number's magnitude sorts it as an integer. Its own inverse.
+INLINE vec h16_max_complement(const struct h16_max* state, vec v) { return v_xor(v, v_and(v_sign_16(v), state->mask)); }
+
+INLINE struct h16_max h16_max_prepare(const struct simdpool_params* params) {
+  const int16_t bias = (int16_t) (params->bias), nans = bias < 0 ? -bias : bias;
+  const int16_t mask = (int16_t) (INT16_MAX);
+  int16_t a = params->min.s16, b = params->max.s16;
+  a ^= a < 0 ? mask : 0;
+  b ^= b < 0 ? mask : 0;
+  const int16_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct h16_max) {
+      .mask = v_splat_16(mask), .bias = v_splat_16(bias), .nans = v_splat_16(nans),
+      .min = v_splat_16(low - nans), .max = v_splat_16(high + nans),
+      .clamps = low != INT16_MIN + nans || high != INT16_MAX - nans};
+}
+
+INLINE vec h16_max_identity(const struct h16_max* state UNUSED) { return v_splat_16(INT16_MIN); }
+
+// That leaves NaNs at both ends. The bias wraps those of one end round to the other.
+INLINE vec h16_max_decode(const struct h16_max* state, vec v) {
+  v = v_held(v);
+  v = h16_max_complement(state, v);
+  return v_add_16(v, state->bias);
+}
+
+INLINE vec h16_max_encode(const struct h16_max* state, vec v) {
+  v = v_sub_16(v, state->bias);
+  if (UNLIKELY(state->clamps)) {
+    // NaNs pass both bounds: they sit on top for the lower one, and at the bottom for the upper.
+    v = v_add_16(v_max_s16(v_sub_16(v, state->nans), state->min), state->nans);
+    v = v_sub_16(v_min_s16(v_add_16(v, state->nans), state->max), state->nans);
+  }
+  return h16_max_complement(state, v);
+}
+
+INLINE vec h16_max_fold(vec a, vec b) { return v_max_s16(a, b); }
+
+// Loads `count` elements, or a whole vector of 1 if that is fewer.
+INLINE vec h16_max_load(const struct h16_max* state, const int16_t* p, ptrdiff_t count) {
+  return h16_max_decode(state, v_load(p, count * 2, 2));
+}
+
+INLINE void h16_max_store(const struct h16_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int16_t*) output + offset, h16_max_encode(state, v), count * 2, 2);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void h16_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
+        vec acc = first ? h16_max_load(&state, (const int16_t*) output + c, left) : h16_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = h16_max_fold(acc, h16_max_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        h16_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_9p__scalar_u1(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    h16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct h16_max state = h16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 1;
+  for (;;) {
+    {
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 1);
+        const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 1);
+        const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 1);
+        const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 1);
+        const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 1);
+        const vec v5 = h16_max_load(&state, (const int16_t*) (i5 + offset), 1);
+        const vec v6 = h16_max_load(&state, (const int16_t*) (i6 + offset), 1);
+        const vec v7 = h16_max_load(&state, (const int16_t*) (i7 + offset), 1);
+        const vec v8 = h16_max_load(&state, (const int16_t*) (i8 + offset), 1);
+        h16_max_store(&state, output, c, h16_max_fold(h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), h16_max_fold(h16_max_fold(v4, v5), h16_max_fold(v6, h16_max_fold(v7, v8)))), 1);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 1);
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 1);
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 1);
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 1);
+      const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 1);
+      const vec v5 = h16_max_load(&state, (const int16_t*) (i5 + offset), 1);
+      const vec v6 = h16_max_load(&state, (const int16_t*) (i6 + offset), 1);
+      const vec v7 = h16_max_load(&state, (const int16_t*) (i7 + offset), 1);
+      const vec v8 = h16_max_load(&state, (const int16_t*) (i8 + offset), 1);
+      h16_max_store(&state, output, last, h16_max_fold(h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, v3)), h16_max_fold(h16_max_fold(v4, v5), h16_max_fold(v6, h16_max_fold(v7, v8)))), 1);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_spans__scalar_u1(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct h16_max state = h16_max_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = h16_max_identity(&state);
+  const bool wide = a.channels >= 4;
+  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = h16_max_fold(acc[0], h16_max_load(&state, p, 1));
+          acc[1] = h16_max_fold(acc[1], h16_max_load(&state, p + in1, 1));
+          acc[2] = h16_max_fold(acc[2], h16_max_load(&state, p + in2, 1));
+          acc[3] = h16_max_fold(acc[3], h16_max_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) h16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
     }
   }
@@ -1683,6 +1790,260 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__scalar_u1(
         #pragma GCC unroll 4
         for (ptrdiff_t j = 0; j < 4; j++) x16_max_store(&state, output, out + c + outs[j], acc[j], 1);
       }
+    }
+  }
+}
+
+// ---- x32_max ------------------------------------------------------------------------------------
+
+// Any 32-bit integer. params->flip has the sign bit if the type is not signed as s32 is, and is inverted for min.
+struct x32_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x32_max x32_max_prepare(const struct simdpool_params* params) {
+  const int32_t a = (int32_t) (params->min.u32 ^ params->flip), b = (int32_t) (params->max.u32 ^ params->flip);
+  const uint32_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x32_max) {
+      .flip = v_splat_32(params->flip), .min = v_splat_32(low), .max = v_splat_32(high),
+      .clamps = low != 0x80000000 || high != 0x7fffffff};
+}
+
+INLINE vec x32_max_identity(const struct x32_max* state UNUSED) { return v_splat_32(0x80000000); }
+INLINE vec x32_max_decode(const struct x32_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x32_max_encode(const struct x32_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_s32(state->max, v_max_s32(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x32_max_fold(vec a, vec b) { return v_max_s32(a, b); }
+
+// Loads `count` elements, or a whole vector of 1 if that is fewer.
+INLINE vec x32_max_load(const struct x32_max* state, const int32_t* p, ptrdiff_t count) {
+  return x32_max_decode(state, v_load(p, count * 4, 4));
+}
+
+INLINE void x32_max_store(const struct x32_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int32_t*) output + offset, x32_max_encode(state, v), count * 4, 4);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x32_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x32_max state = x32_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
+        vec acc = first ? x32_max_load(&state, (const int32_t*) output + c, left) : x32_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x32_max_fold(acc, x32_max_load(&state, (const int32_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x32_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_9p__scalar_u1(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    x32_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x32_max state = x32_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 1;
+  for (;;) {
+    {
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int32_t));
+        const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 1);
+        const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 1);
+        const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 1);
+        const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), 1);
+        const vec v4 = x32_max_load(&state, (const int32_t*) (i4 + offset), 1);
+        const vec v5 = x32_max_load(&state, (const int32_t*) (i5 + offset), 1);
+        const vec v6 = x32_max_load(&state, (const int32_t*) (i6 + offset), 1);
+        const vec v7 = x32_max_load(&state, (const int32_t*) (i7 + offset), 1);
+        const vec v8 = x32_max_load(&state, (const int32_t*) (i8 + offset), 1);
+        x32_max_store(&state, output, c, x32_max_fold(x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), x32_max_fold(x32_max_fold(v4, v5), x32_max_fold(v6, x32_max_fold(v7, v8)))), 1);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int32_t));
+      const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 1);
+      const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 1);
+      const vec v2 = x32_max_load(&state, (const int32_t*) (i2 + offset), 1);
+      const vec v3 = x32_max_load(&state, (const int32_t*) (i3 + offset), 1);
+      const vec v4 = x32_max_load(&state, (const int32_t*) (i4 + offset), 1);
+      const vec v5 = x32_max_load(&state, (const int32_t*) (i5 + offset), 1);
+      const vec v6 = x32_max_load(&state, (const int32_t*) (i6 + offset), 1);
+      const vec v7 = x32_max_load(&state, (const int32_t*) (i7 + offset), 1);
+      const vec v8 = x32_max_load(&state, (const int32_t*) (i8 + offset), 1);
+      x32_max_store(&state, output, last, x32_max_fold(x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), x32_max_fold(x32_max_fold(v4, v5), x32_max_fold(v6, x32_max_fold(v7, v8)))), 1);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+    }
+  }
+}
+
+// ---- x64_max ------------------------------------------------------------------------------------
+
+// Any 64-bit integer. params->flip has the sign bit if the type is not signed as s64 is, and is inverted for min.
+struct x64_max {
+  vec flip, min, max;
+  bool clamps;
+};
+
+INLINE struct x64_max x64_max_prepare(const struct simdpool_params* params) {
+  const int64_t a = (int64_t) (params->min.u64 ^ params->flip), b = (int64_t) (params->max.u64 ^ params->flip);
+  const uint64_t low = a < b ? a : b, high = a < b ? b : a;
+  return (struct x64_max) {
+      .flip = v_splat_64(params->flip), .min = v_splat_64(low), .max = v_splat_64(high),
+      .clamps = low != 0x8000000000000000 || high != 0x7fffffffffffffff};
+}
+
+INLINE vec x64_max_identity(const struct x64_max* state UNUSED) { return v_splat_64(0x8000000000000000); }
+INLINE vec x64_max_decode(const struct x64_max* state, vec v) { return v_xor(v, state->flip); }
+
+INLINE vec x64_max_encode(const struct x64_max* state, vec v) {
+  if (UNLIKELY(state->clamps)) v = v_min_s64(state->max, v_max_s64(state->min, v));
+  return v_xor(v, state->flip);
+}
+
+INLINE vec x64_max_fold(vec a, vec b) { return v_max_s64(a, b); }
+
+// Loads `count` elements, or a whole vector of 1 if that is fewer.
+INLINE vec x64_max_load(const struct x64_max* state, const int64_t* p, ptrdiff_t count) {
+  return x64_max_decode(state, v_load(p, count * 8, 8));
+}
+
+INLINE void x64_max_store(const struct x64_max* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int64_t*) output + offset, x64_max_encode(state, v), count * 8, 8);
+}
+
+// Any number of taps and channels, nine taps to a pass.
+OUT_OF_LINE void x64_max_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct x64_max state = x64_max_prepare(params);
+  do {
+    // Later passes fold into the output. Clamping each gives the same as clamping the last.
+    for (size_t first = 0; first < kernel_elements; first += 9) {
+      const size_t stop = least(first + 9, kernel_elements);
+      for (ptrdiff_t c = 0, left = channels; left > 0; c += 1, left -= 1) {
+        vec acc = first ? x64_max_load(&state, (const int64_t*) output + c, left) : x64_max_identity(&state);
+        for (size_t i = first; i < stop; i++) {
+          acc = x64_max_fold(acc, x64_max_load(&state, (const int64_t*) ((uintptr_t) input[i] + input_offset) + c, left));
+        }
+        x64_max_store(&state, output, c, acc, left);
+      }
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_9p__scalar_u1(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 9) {
+    x64_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct x64_max state = x64_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  uintptr_t i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+  uintptr_t i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+  uintptr_t i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+  uintptr_t i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 1;
+  for (;;) {
+    {
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int64_t));
+        const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 1);
+        const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 1);
+        const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 1);
+        const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), 1);
+        const vec v4 = x64_max_load(&state, (const int64_t*) (i4 + offset), 1);
+        const vec v5 = x64_max_load(&state, (const int64_t*) (i5 + offset), 1);
+        const vec v6 = x64_max_load(&state, (const int64_t*) (i6 + offset), 1);
+        const vec v7 = x64_max_load(&state, (const int64_t*) (i7 + offset), 1);
+        const vec v8 = x64_max_load(&state, (const int64_t*) (i8 + offset), 1);
+        x64_max_store(&state, output, c, x64_max_fold(x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), x64_max_fold(x64_max_fold(v4, v5), x64_max_fold(v6, x64_max_fold(v7, v8)))), 1);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int64_t));
+      const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 1);
+      const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 1);
+      const vec v2 = x64_max_load(&state, (const int64_t*) (i2 + offset), 1);
+      const vec v3 = x64_max_load(&state, (const int64_t*) (i3 + offset), 1);
+      const vec v4 = x64_max_load(&state, (const int64_t*) (i4 + offset), 1);
+      const vec v5 = x64_max_load(&state, (const int64_t*) (i5 + offset), 1);
+      const vec v6 = x64_max_load(&state, (const int64_t*) (i6 + offset), 1);
+      const vec v7 = x64_max_load(&state, (const int64_t*) (i7 + offset), 1);
+      const vec v8 = x64_max_load(&state, (const int64_t*) (i8 + offset), 1);
+      x64_max_store(&state, output, last, x64_max_fold(x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), x64_max_fold(x64_max_fold(v4, v5), x64_max_fold(v6, x64_max_fold(v7, v8)))), 1);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+      i5 = (uintptr_t) input[kernel_elements > 5 ? 5 : 0];
+      i6 = (uintptr_t) input[kernel_elements > 6 ? 6 : 0];
+      i7 = (uintptr_t) input[kernel_elements > 7 ? 7 : 0];
+      i8 = (uintptr_t) input[kernel_elements > 8 ? 8 : 0];
     }
   }
 }

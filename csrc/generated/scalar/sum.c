@@ -2474,6 +2474,176 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__scalar_u1(
   }
 }
 
+// ---- s16short_sum -------------------------------------------------------------------------------
+
+struct s16short_sum {
+  bool keep, divide, clamps;
+};
+
+INLINE struct s16short_sum s16short_sum_prepare(const struct simdpool_params* params) {
+  return (struct s16short_sum) {
+      .keep = params->keep};
+}
+
+INLINE vec s16short_sum_identity(const struct s16short_sum* state UNUSED) { return v_zero(); }
+INLINE vec s16short_sum_fold(vec a, vec b) { return v_add_16(a, b); }
+
+INLINE vec s16short_sum_decode(const struct s16short_sum* state UNUSED, vec v) { return v; }
+
+// Loads `count` elements, or a whole vector of 1 if that is fewer.
+INLINE vec s16short_sum_load(const struct s16short_sum* state, const int16_t* p, ptrdiff_t count) {
+  return s16short_sum_decode(state, v_load(p, count * 2, 2));
+}
+
+INLINE void s16short_sum_store(const struct s16short_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+  v_store((int16_t*) output + offset, v, count * 2, 2);
+}
+
+// Adds each lane to a total that cannot overflow or stall.
+INLINE void s16short_sum_flush(double totals[1], vec v) {
+  int16_t lanes[1];
+  v_store_all(lanes, v, sizeof lanes);
+  for (int i = 0; i < 1; i++) totals[i] += lanes[i];
+}
+
+// Any number of taps and channels.
+OUT_OF_LINE void s16short_sum_any_taps(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  do {
+    const ptrdiff_t last = greatest(channels - 1, 0);
+    ptrdiff_t c = 0;
+    for (; c < (ptrdiff_t) channels; c += 2) {
+      // Two vectors at a time, which may overlap each other or those before.
+      const ptrdiff_t at[2] = {least(c, last), least(c + 1, last)};
+      vec acc[2] = {s16short_sum_identity(&state), s16short_sum_identity(&state)};
+      if (LIKELY(channels >= 1)) {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16short_sum_fold(acc[0], s16short_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[0], 1));
+          acc[1] = s16short_sum_fold(acc[1], s16short_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset) + at[1], 1));
+        }
+      } else {
+        for (size_t i = 0; i < kernel_elements; i++) {
+          acc[0] = s16short_sum_fold(acc[0], s16short_sum_load(&state, (const int16_t*) ((uintptr_t) input[i] + input_offset), channels));
+        }
+      }
+      s16short_sum_store(&state, output, at[0], acc[0], channels);
+      if (at[1] > at[0]) s16short_sum_store(&state, output, at[1], acc[1], 1);
+    }
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+  } while (--output_pixels != 0);
+}
+
+void simdpool_s16short_sumpool_minmax_ukernel_9p__scalar_u1(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements != 9) {
+    s16short_sum_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[1];
+  uintptr_t i2 = (uintptr_t) input[2];
+  uintptr_t i3 = (uintptr_t) input[3];
+  uintptr_t i4 = (uintptr_t) input[4];
+  uintptr_t i5 = (uintptr_t) input[5];
+  uintptr_t i6 = (uintptr_t) input[6];
+  uintptr_t i7 = (uintptr_t) input[7];
+  uintptr_t i8 = (uintptr_t) input[8];
+  const ptrdiff_t last = (ptrdiff_t) channels - 1;
+  for (;;) {
+    {
+      ptrdiff_t step = 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 1) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 1);
+        const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 1);
+        const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 1);
+        const vec v3 = s16short_sum_load(&state, (const int16_t*) (i3 + offset), 1);
+        const vec v4 = s16short_sum_load(&state, (const int16_t*) (i4 + offset), 1);
+        const vec v5 = s16short_sum_load(&state, (const int16_t*) (i5 + offset), 1);
+        const vec v6 = s16short_sum_load(&state, (const int16_t*) (i6 + offset), 1);
+        const vec v7 = s16short_sum_load(&state, (const int16_t*) (i7 + offset), 1);
+        const vec v8 = s16short_sum_load(&state, (const int16_t*) (i8 + offset), 1);
+        s16short_sum_store(&state, output, c, s16short_sum_fold(s16short_sum_fold(s16short_sum_fold(v0, v1), s16short_sum_fold(v2, v3)), s16short_sum_fold(s16short_sum_fold(v4, v5), s16short_sum_fold(v6, s16short_sum_fold(v7, v8)))), 1);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = s16short_sum_load(&state, (const int16_t*) (i0 + offset), 1);
+      const vec v1 = s16short_sum_load(&state, (const int16_t*) (i1 + offset), 1);
+      const vec v2 = s16short_sum_load(&state, (const int16_t*) (i2 + offset), 1);
+      const vec v3 = s16short_sum_load(&state, (const int16_t*) (i3 + offset), 1);
+      const vec v4 = s16short_sum_load(&state, (const int16_t*) (i4 + offset), 1);
+      const vec v5 = s16short_sum_load(&state, (const int16_t*) (i5 + offset), 1);
+      const vec v6 = s16short_sum_load(&state, (const int16_t*) (i6 + offset), 1);
+      const vec v7 = s16short_sum_load(&state, (const int16_t*) (i7 + offset), 1);
+      const vec v8 = s16short_sum_load(&state, (const int16_t*) (i8 + offset), 1);
+      s16short_sum_store(&state, output, last, s16short_sum_fold(s16short_sum_fold(s16short_sum_fold(v0, v1), s16short_sum_fold(v2, v3)), s16short_sum_fold(s16short_sum_fold(v4, v5), s16short_sum_fold(v6, s16short_sum_fold(v7, v8)))), 1);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[1];
+      i2 = (uintptr_t) input[2];
+      i3 = (uintptr_t) input[3];
+      i4 = (uintptr_t) input[4];
+      i5 = (uintptr_t) input[5];
+      i6 = (uintptr_t) input[6];
+      i7 = (uintptr_t) input[7];
+      i8 = (uintptr_t) input[8];
+    }
+  }
+}
+
+void simdpool_s16short_sumpool_minmax_ukernel_spans__scalar_u1(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_spans a = args->spans;
+  const struct s16short_sum state = s16short_sum_prepare(params);
+  const int16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = s16short_sum_identity(&state);
+  const bool wide = a.channels >= 4;
+  const ptrdiff_t block = wide ? 4 : 1, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 1 : row1 * a.rows.input, out1 = wide ? 1 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 2 : row2 * a.rows.input, out2 = wide ? 2 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 3 : row3 * a.rows.input, out3 = wide ? 3 : row3 * a.rows.output;
+    const ptrdiff_t outs[4] = {0, out1, out2, out3};
+    ptrdiff_t out = y * a.rows.output;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++, out += a.output_stride) {
+      const int16_t* const window = input + y * a.rows.input + w->first;
+      ptrdiff_t c = 0;
+      for (; c < a.channels; c += block) {
+        c = least(c, last);
+        const ptrdiff_t taps = w->count;
+        const int16_t* p = window + c;
+        vec acc[4] = {identity, identity, identity, identity};
+        for (ptrdiff_t t = taps; t > 0; t--, p += a.tap_stride) {
+          acc[0] = s16short_sum_fold(acc[0], s16short_sum_load(&state, p, 1));
+          acc[1] = s16short_sum_fold(acc[1], s16short_sum_load(&state, p + in1, 1));
+          acc[2] = s16short_sum_fold(acc[2], s16short_sum_load(&state, p + in2, 1));
+          acc[3] = s16short_sum_fold(acc[3], s16short_sum_load(&state, p + in3, 1));
+        }
+        #pragma GCC unroll 4
+        for (ptrdiff_t j = 0; j < 4; j++) s16short_sum_store(&state, output, out + c + outs[j], acc[j], 1);
+      }
+    }
+  }
+}
+
 // ---- s64half_sum --------------------------------------------------------------------------------
 
 struct s64half_sum {

@@ -16,7 +16,7 @@ from .memory import SCRATCH, View
 UNLIMITED = 2**63
 # What a sum kernel makes of each kind of element.
 ACCUMULATORS = {
-    **dict.fromkeys(("u8", "s8"), "s16"),
+    **dict.fromkeys(("u8", "s8", "s16short"), "s16"),
     **dict.fromkeys(("u16", "s16", "f16", "bf16", "f32", "f16nan", "bf16nan", "f32nan"), "f32"),
     **dict.fromkeys(("f64", "f64nan", "f32wide"), "f64"),
     **dict.fromkeys(("u32", "s32", "s64", "s64half"), "s64"),
@@ -73,21 +73,20 @@ class Extremum:
 
     def __init__(self, reduction: Reduction) -> None:
         dtype = DTYPES[KINDS[reduction.dtype]]
-        key = {}
-        is_min, is_narrow = reduction.name == "min", dtype.itemsize < 4
+        is_min, is_narrow, key = reduction.name == "min", dtype.itemsize < 4, {}
         if reduction.ignore_nan or (is_min if is_narrow else not is_float(dtype)):
             # These kernels find the max of signed lanes, but for bytes of unsigned ones.
-            self._reducer = f"{'x' if is_narrow and not is_float(dtype) else 'k'}{8 * dtype.itemsize}_max"
+            self._reducer = f"{'k' if is_float(dtype) else 'x'}{8 * dtype.itemsize}_max"
             has_other_sign = (dtype.kind == "u") != (dtype.itemsize == 1)
             key["flip"] = sign_bit(dtype) * has_other_sign ^ ones(dtype) * is_min
-            if is_float(dtype):
-                nans = (1 << finfo(dtype).nmant) - 1
-                key |= {
-                    "mask": sign_bit(dtype) - 1,
-                    "bias": nans if reduction.ignore_nan else -nans & ones(dtype),
-                }
         else:
             self._reducer = f"{KINDS[dtype]}_{reduction.name}"
+        if is_float(dtype):
+            nans = (1 << finfo(dtype).nmant) - 1
+            key |= {
+                "mask": sign_bit(dtype) - 1,
+                "bias": nans if reduction.ignore_nan else -nans & ones(dtype),
+            }
         self._partial = params(dtype, None, **key)
         self._final = params(dtype, reduction.clamp, **key)
 
@@ -141,7 +140,7 @@ class Sum:
         """The most taps that one pass may add, if it deals them out to so many lanes."""
         accumulator = ACCUMULATORS[source.kind]
         if accumulator == "s16":
-            return _BYTES_IN_S16
+            return _BYTES_IN_S16 * (2 if source.kind == "s16short" else 1)
         if accumulator != "f32":
             return UNLIMITED
         if self._floating:
@@ -149,7 +148,14 @@ class Sum:
         return (_EXACT_IN_F32 >> 8 * self.reduction.dtype.itemsize) // source.cells
 
     def result(self, source: View) -> str:
-        return ACCUMULATORS[source.kind]
+        return source.kind if source.kind == "s16short" else ACCUMULATORS[source.kind]
+
+    def short_result(self, sums: View, taps: int) -> str:
+        """The 16-bit type that holds so many of these sums of bytes, if any does. `s16short` adds them."""
+        dtype = self.reduction.dtype
+        if dtype.itemsize > 1 or sums.kind != "s16" or sums.cells * taps > 2 * _BYTES_IN_S16:
+            return ""
+        return "s16" if dtype.kind == "i" else "u16"
 
     def is_closed(self, source: View, taps: int) -> bool:
         """Whether short passes can add so many taps in all without a change of type."""

@@ -114,7 +114,7 @@ class Pass:
         kind = kind or self.arithmetic.result(self.source)
         self.params = self.arithmetic.params(self.source, self.target)
         self.target = self.program.place(
-            self.target, kind, DTYPES[kind].itemsize, self.source.cells * self.taps
+            self.target, kind, DTYPES[kind.removesuffix("short")].itemsize, self.source.cells * self.taps
         )
         return self.target
 

@@ -114,7 +114,7 @@ def fill(job: Pass) -> View | None:
 
 
 def halve(job: Pass) -> View | None:
-    """Plain means of 2 x 2 pixels in images of bytes. Not among the strategies to force either."""
+    """Plain means of 2 x 2 pixels in images of integers. Not among the strategies to force either."""
     arithmetic, choices = job.arithmetic, job.kernels("halve")
     if not choices or not 2 <= job.channels <= 4 or not square(job) or not job.has_dense_rows:
         return None
@@ -282,7 +282,10 @@ def scan(job: Pass, forced: bool) -> View | None:
     if len(job.axes) != 1 or not job.fits or not (w := _undilated(job.axes[0])) or w.stride != 1:
         return None
     choices = [kernel for kernel in job.kernels("scan") if kernel.lanes <= job.channels]
-    if not choices or not (forced or (min(w.taps, 2 * w.outputs) >= 6 and not job.is_narrow)):
+    fewest_taps = (
+        6 if job.arithmetic.result(job.source) == job.source.kind else 5
+    )  # as a load that widens is dear
+    if not choices or not (forced or (min(w.taps, 2 * w.outputs) >= fewest_taps and not job.is_narrow)):
         return None
     target = job.commit("scan")
     w, kernel = w.trimmed(), choices[-1]

@@ -124,11 +124,14 @@ def doubling(job: Pass, forced: bool) -> View | None:
     shape[position] = length
     rows = scratch(shape)
     is_ready = all(n == 1 or a == b for n, a, b in zip(shape, rows.strides, job.source.strides))
+    short_result = ""
     if arithmetic.idempotent and is_ready and len(job.axes) == 1 and length == w.inputs:
         rows = job.source._replace(strides=rows.strides, size=rows.size)
     else:
         inside = rows._replace(offset=w.before * rows.strides[position])
         rows = reduce(program, arithmetic, job.source, others, inside)._replace(offset=0)
+        if isinstance(arithmetic, Sum) and (short_result := arithmetic.short_result(rows, w.kernel)):
+            rows = rows._replace(kind="s16short")
         while not arithmetic.is_closed(rows, w.kernel):
             wider = _widened(job, rows._replace(strides=[1]), [unpooled(rows.size)], scratch([rows.size]))
             rows = wider._replace(strides=rows.strides)
@@ -137,9 +140,10 @@ def doubling(job: Pass, forced: bool) -> View | None:
     is_last = w.stride == 1 and (job.target.buffer == SCRATCH or arithmetic.can_finish(rows))
     rest[position] = unpooled(w.outputs)
     step = w.dilation * rows.strides[position]
+    result = program.reuse(double, arithmetic, rows, w.kernel, step, (rest, job.target) if is_last else None)
+    result = result._replace(kind=short_result or result.kind)
     if is_last:
-        return program.reuse(double, arithmetic, rows, w.kernel, step, (rest, job.target))
-    result = program.reuse(double, arithmetic, rows, w.kernel, step, None)
+        return result
     rest[position] = Sliding((w.outputs - 1) * w.stride + 1, w.outputs, 1, w.stride)
     return reduce(program, arithmetic, result, rest, job.target)
 

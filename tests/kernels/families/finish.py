@@ -94,10 +94,10 @@ def build(kernel, dice, rows, channels):
 
 def _integer_sums(source, target, lane, divisors, dice):
     """Sums whose means fit the output, or else a clamp that makes them fit."""
-    most = {"int16": 2**15 - 1, "float32": 2**23, "float64": 2**50}[source.name]
+    most = {"int16": 2**15 - 1, "uint16": 2**16 - 1, "float32": 2**23, "float64": 2**50}[source.name]
     low, high = max(limits(target)[0], -most), min(limits(target)[1], most)
     means = dice.arrays.uniform(low, high, divisors.size) / dice.pick(1, 12)
     bounds = values.draw_bounds(np.linspace(low, high, 64).round(), lane, dice)
     if dice.one_in(4):
         means, bounds = 3 * means - 9, np.array([low, high], lane)
-    return np.clip(np.rint(means * divisors), -most, most).astype(source), bounds
+    return np.clip(np.rint(means * divisors), max(-most, limits(source)[0]), most).astype(source), bounds

@@ -1,4 +1,4 @@
-"""Means of 2 x 2 pixels of a few bytes."""
+"""Means of 2 x 2 pixels of a few integers."""
 
 import numpy as np
 
