@@ -160,7 +160,10 @@ def gather(job: Pass, forced: bool) -> View | None:
         ):
             return None  # spread each row once, and then copy it
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
-        taps_per_output = 2 if windows.outputs == 1 or len(job.axes) == 1 else 4  # of a block, at most
+        # Of a block, at most. Only where there are masks is a lookup one instruction.
+        taps_per_output = 2 if choices[-1].masked or job.source.itemsize < 4 else 1.25
+        if windows.outputs > 1 and len(job.axes) > 1:
+            taps_per_output *= 2  # as collapse would take a pass more
         if job.channels == 1 and windows.taps > taps_per_output * per_block * rows_at_once:
             return None  # collapse
 
@@ -282,10 +285,7 @@ def scan(job: Pass, forced: bool) -> View | None:
     if len(job.axes) != 1 or not job.fits or not (w := _undilated(job.axes[0])) or w.stride != 1:
         return None
     choices = [kernel for kernel in job.kernels("scan") if kernel.lanes <= job.channels]
-    fewest_taps = (
-        6 if job.arithmetic.result(job.source) == job.source.kind else 5
-    )  # as a load that widens is dear
-    if not choices or not (forced or (min(w.taps, 2 * w.outputs) >= fewest_taps and not job.is_narrow)):
+    if not choices or not (forced or (min(w.taps, 2 * w.outputs) >= 5 and not job.is_narrow)):
         return None
     target = job.commit("scan")
     w, kernel = w.trimmed(), choices[-1]
