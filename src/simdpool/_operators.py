@@ -20,6 +20,8 @@ def _entry[T](value: T | tuple[T, ...], number: int) -> T:
 
 @dataclass(frozen=True, init=False)
 class _SlidingPool(Operator):
+    """Windows of one size, at even steps."""
+
     _size_name = "kernel"
 
     kernel: PerAxis
@@ -139,6 +141,8 @@ class AvgPool(_SlidingPool):
 
 @dataclass(frozen=True, init=False)
 class _AdaptivePool(Operator):
+    """Windows that share each axis out among a given number of outputs."""
+
     _size_name = "output_size"
 
     output_size: PerAxis

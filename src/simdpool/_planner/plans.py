@@ -13,8 +13,6 @@ from .._problem import Problem, Reduction
 from .._windows import unpooled
 from .arithmetic import Sum, params
 from .finish import finish
-from .index_passes import Numbering
-from .indices import add_indices
 from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch, scratch_for
 from .program import NeedsScratchError, Plan, Program
 from .single_pass import may_take_one_pass
@@ -54,6 +52,10 @@ def pooling(
     source = View(INPUT, [axis.input_stride for axis in axes], KINDS[dtype], dtype.itemsize)
     target = View(OUTPUT, [axis.output_stride for axis in axes], KINDS[output_dtype], output_dtype.itemsize)
     if index_bytes:
+        # Most programs want no indices, and these take a tenth of the package's time to import.
+        from .index_passes import Numbering
+        from .indices import add_indices
+
         numbering = Numbering(
             [axis.weight for axis in axes], relative, math.prod(problem.index_shape(relative)) > 2**31
         )
