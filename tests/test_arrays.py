@@ -2,6 +2,7 @@
 
 import array
 import itertools
+import random
 
 import numpy as np
 import pytest
@@ -275,11 +276,13 @@ def test_memory_maps_as_input_and_out(tmp_path):
 
 @pytest.mark.parametrize("values", VALUES)
 @pytest.mark.parametrize("operator", ["MaxPool", "MinPool", "AvgPool", "SumPool"])
-def test_a_window_too_large_to_copy_is_pooled_in_pieces(operator, values):
+def test_a_window_too_large_to_copy_is_pooled_in_pieces(operator, values, emulated):
     variants = [{}, {"ignore_nan": True}, {"clamp": (1, 3)}, {"dilation": (1, 2), "kernel": (9, 5)}]
     if operator == "AvgPool":
         variants += [{"count_include_pad": True, "ignore_nan": True}, {"divisor": 3}]
-    for dtype, variant in itertools.product(dtypes_of(operator), variants):
+    pairs = list(itertools.product(dtypes_of(operator), variants))
+    # The pieces are joined in Python, which is slow under qemu and the same on any CPU.
+    for dtype, variant in random.Random(operator + values).sample(pairs, 2) if emulated else pairs:
         arguments = {"kernel": (9, 11), "padding": (1, 2), "axes": (0, 2)} | variant
         case = Case(operator, (17, 2, 20), dtype, arguments, values)
         x = np.asfortranarray(case.x[::-1])[::-1]
