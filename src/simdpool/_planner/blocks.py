@@ -60,6 +60,11 @@ def routing(
     down, across = windows
     if channels == 1 and across.taps > 1 and across.inputs < kernel.lanes:
         return None  # with idle lanes, windows that overlap go quicker through a scatter
+    if across.taps > 1 and dtype.itemsize == 4 and not kernel.masked:
+        # Here a scatter is nearly as quick, and has no blocks to spend on borders and on a last vector.
+        made = (down.inputs + 1) * (across.inputs + 1) * kernel.cost(channels) * kernel.lanes
+        if down.inputs * across.inputs * channels < 0.8 * made:
+            return None
     if any([isinstance(w, Spread) and w.before > 1 for w in windows]):
         return None  # the first window's index would not be checked
     row_inputs, row_outputs = across.inputs * channels, across.outputs * channels
