@@ -104,7 +104,9 @@ def doubling(job: Pass, forced: bool) -> View | None:
             return None  # or a ladder
         overlap = along.taps / along.stride
         if job.is_narrow:
-            if overlap < 4 and along.stride > 1:
+            # Dilated windows over one channel would otherwise go an element at a time.
+            is_sparse = job.channels == 1 < along.dilation and along.stride <= job.lanes
+            if overlap < 4 and along.stride > 1 and not is_sparse:
                 return None
             if job.channels == along.dilation == 1 and along.taps + 6 * job.lanes < 20 * along.stride:
                 return None  # collapse, as most of the doubled windows would be dropped
