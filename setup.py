@@ -18,8 +18,8 @@ FLAGS += ["-fno-asynchronous-unwind-tables"]  # nothing unwinds through a kernel
 # These passes take a third of gcc's time, and gain about 1% in these kernels.
 IDLE_PASSES = """
     tree-vrp thread-jumps tree-pre code-hoisting gcse rerun-cse-after-loop cse-follow-jumps tree-pta
-    tree-bit-ccp dse tree-dse tree-dominator-opts tree-sink tree-slsr tree-reassoc
-    ipa-modref ipa-vrp ipa-bit-cp
+    tree-bit-ccp dse tree-dse tree-dominator-opts tree-sink tree-slsr ipa-modref
+    ipa-vrp ipa-bit-cp
 """
 GCC_FLAGS = [f"-fno-{name}" for name in IDLE_PASSES.split()]
 GCC_FLAGS += ["-Wno-misleading-indentation", "--param=ggc-min-heapsize=1000000"]  # likewise; in KiB

@@ -22,7 +22,7 @@ _NO_NEST = (0, ffi.NULL)
 _array_type = functools.cache(lambda element: ffi.typeof(f"{element}[]"))
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Plan:
     """Never changed once made, so any number of threads may run it."""
 

@@ -153,17 +153,13 @@ def gather(job: Pass, forced: bool) -> View | None:
         is_long = windows.outputs * job.channels > (4 * lanes if windows.taps <= 5 else lanes)
         if windows.pattern()[2:] == (1, 1) and is_long and windows.taps > 2:
             return None  # shifted loads do as well as lookups, and doubling needs fewer
-        if (
-            len(job.axes) > 1
-            and job.axes[0].windows.outputs >= 2 * job.axes[0].windows.inputs
-            and is_long_row
-        ):
+        if is_long_row and math.prod([w.outputs / w.inputs for w, *_ in job.axes[:-1]]) >= 2:
             return None  # spread each row once, and then copy it
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
         # Of a block, at most. Only where there are masks is a lookup one instruction.
         taps_per_output = 2 if choices[-1].masked or job.source.itemsize < 4 else 1.25
         if windows.outputs > 1 and len(job.axes) > 1:
-            taps_per_output *= 2  # as collapse would take a pass more
+            taps_per_output = 4  # as collapse would take a pass more
         if job.channels == 1 and windows.taps > taps_per_output * per_block * rows_at_once:
             return None  # collapse
 
@@ -285,7 +281,10 @@ def scan(job: Pass, forced: bool) -> View | None:
     if len(job.axes) != 1 or not job.fits or not (w := _undilated(job.axes[0])) or w.stride != 1:
         return None
     choices = [kernel for kernel in job.kernels("scan") if kernel.lanes <= job.channels]
-    if not choices or not (forced or (min(w.taps, 2 * w.outputs) >= 5 and not job.is_narrow)):
+    # Over few channels, `taps` does better with five, unless each of its loads has to widen.
+    widens = job.arithmetic.result(job.source) != job.source.kind
+    fewest_taps = 5 if widens or job.channels >= 4 * job.lanes else 6
+    if not choices or not (forced or (min(w.taps, 2 * w.outputs) >= fewest_taps and not job.is_narrow)):
         return None
     target = job.commit("scan")
     w, kernel = w.trimmed(), choices[-1]
@@ -303,7 +302,7 @@ def collapse(job: Pass, forced: bool) -> View | None:
     if len(job.axes) != 1 or job.channels > 1 or not job.has_dense_rows or job.axes[0].windows.step > 1:
         return None
     choices = job.kernels("collapse")
-    if not choices or not (forced or job.taps >= 4):
+    if not choices or not (forced or job.taps >= 3):
         return None
     kernel = fitting(choices, job.taps)
     if job.taps > job.arithmetic.capacity(job.source, 4 * kernel.lanes):  # four vectors to each addition
