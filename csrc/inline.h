@@ -37,8 +37,9 @@ INLINE ptrdiff_t skew(const void* p, size_t size) { return (ptrdiff_t) ((uintptr
 // How many of the elements that are `left` to take next: a chunk, or all if less than `fewest` would remain.
 INLINE ptrdiff_t next_chunk(ptrdiff_t left, ptrdiff_t chunk, ptrdiff_t fewest) { return left < chunk + fewest ? left : chunk; }
 
-// The accumulators of a run: as a rule, and at most. More would not stay in L1 while four taps stream through it.
-enum { RUN_BYTES = 4096, MOST_RUN_BYTES = RUN_BYTES * 3 / 2 + 64 };
+// The bytes of a run's accumulators, as a rule. Short runs stay in L1 while four taps stream through it.
+// Input from beyond L2 gains more by long ones, which keep to the order of memory.
+enum { SHORT_RUN_BYTES = 4096, LONG_RUN_BYTES = 8192 };
 
 // A run in so many vectors. Each starts `shift` elements early, where it is aligned, but none before 0 or after `last`.
 struct run {

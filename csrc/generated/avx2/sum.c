@@ -68,9 +68,10 @@ INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc
   *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 16;
   const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -150,8 +151,8 @@ OUT_OF_LINE void u8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -274,13 +275,13 @@ OUT_OF_LINE void u8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -341,7 +342,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx2_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -499,12 +501,12 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx2_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -576,7 +578,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx2_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2436,9 +2439,10 @@ INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc
   *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 16;
   const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -2519,8 +2523,8 @@ OUT_OF_LINE void s8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -2643,13 +2647,13 @@ OUT_OF_LINE void s8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2710,7 +2714,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx2_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2868,12 +2873,12 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx2_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -2945,7 +2950,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx2_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4471,9 +4477,10 @@ INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* a
   *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -4549,8 +4556,8 @@ OUT_OF_LINE void u16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -4673,13 +4680,13 @@ OUT_OF_LINE void u16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4740,7 +4747,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4898,12 +4906,12 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -4975,7 +4983,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6683,9 +6692,10 @@ INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* a
   *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -6761,8 +6771,8 @@ OUT_OF_LINE void s16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -6885,13 +6895,13 @@ OUT_OF_LINE void s16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6952,7 +6962,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7110,12 +7121,12 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -7187,7 +7198,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8672,9 +8684,10 @@ INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* a
   *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -8743,8 +8756,8 @@ OUT_OF_LINE void f16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -8867,13 +8880,13 @@ OUT_OF_LINE void f16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f16_sum state = f16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8934,7 +8947,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9090,12 +9104,12 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -9167,7 +9181,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11256,9 +11271,10 @@ INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec*
   *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -11327,8 +11343,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -11451,13 +11467,13 @@ OUT_OF_LINE void bf16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -11518,7 +11534,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11674,12 +11691,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11751,7 +11768,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13840,9 +13858,10 @@ INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* a
   *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -13907,8 +13926,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -14033,13 +14052,13 @@ OUT_OF_LINE void f32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -14100,7 +14119,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -14260,12 +14280,12 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -14337,7 +14357,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -16844,9 +16865,10 @@ INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* a
   *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 4;
   const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -16892,8 +16914,8 @@ OUT_OF_LINE void f64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -17018,13 +17040,13 @@ OUT_OF_LINE void f64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -17085,7 +17107,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18687,9 +18710,10 @@ INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* a
   *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -18728,8 +18752,8 @@ OUT_OF_LINE void u32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -18852,13 +18876,13 @@ OUT_OF_LINE void u32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint32_t* window, void* output, ptrdiff_t out) {
+    const uint32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -18919,7 +18943,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19320,9 +19345,10 @@ INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* a
   *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -19361,8 +19387,8 @@ OUT_OF_LINE void s32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -19485,13 +19511,13 @@ OUT_OF_LINE void s32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int32_t* window, void* output, ptrdiff_t out) {
+    const int32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -19552,7 +19578,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19953,9 +19980,10 @@ INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* a
   *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 4;
   const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -19994,8 +20022,8 @@ OUT_OF_LINE void s64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -20120,13 +20148,13 @@ OUT_OF_LINE void s64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -20187,7 +20215,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20894,9 +20923,10 @@ INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run
   *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -20935,8 +20965,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -21112,9 +21142,10 @@ INLINE void s16short_sum_fold_one(const struct s16short_sum* state, struct run r
   *acc = s16short_sum_fold(*acc, s16short_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 16;
   const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -21174,8 +21205,8 @@ OUT_OF_LINE void s16short_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16short_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16short_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -21435,13 +21466,13 @@ OUT_OF_LINE void s16short_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16short_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16short_sum state = s16short_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16short_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16short_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -21502,7 +21533,8 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__avx2_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21577,9 +21609,10 @@ INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run
   *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 4;
   const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -21618,8 +21651,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -21744,13 +21777,13 @@ OUT_OF_LINE void s64half_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -21811,7 +21844,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22230,9 +22264,10 @@ INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, 
   *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -22278,8 +22313,8 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -22402,13 +22437,13 @@ OUT_OF_LINE void f16nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -22469,7 +22504,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22625,12 +22661,12 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -22702,7 +22738,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22945,9 +22982,10 @@ INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run
   *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -22993,8 +23031,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -23117,13 +23155,13 @@ OUT_OF_LINE void bf16nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -23184,7 +23222,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23340,12 +23379,12 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -23417,7 +23456,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23660,9 +23700,10 @@ INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, 
   *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 8;
   const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -23708,8 +23749,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -23834,13 +23875,13 @@ OUT_OF_LINE void f32nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -23901,7 +23942,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -24061,12 +24103,12 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -24138,7 +24180,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -24389,9 +24432,10 @@ INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, 
   *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 4;
   const ptrdiff_t shift = skew(p, 32) / 8;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -24430,8 +24474,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -24556,13 +24600,13 @@ OUT_OF_LINE void f64nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -24623,7 +24667,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

@@ -68,9 +68,10 @@ INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc
   *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 32;
   const ptrdiff_t shift = skew(p, 32) / 1;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
@@ -150,8 +151,8 @@ OUT_OF_LINE void u8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 256 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 32), sums[j], 32);
       c += run.last + 32;
@@ -286,13 +287,13 @@ OUT_OF_LINE void u8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -349,7 +350,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__avx512_u32(
         continue;
       }
       if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
-        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -516,12 +518,12 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__avx512_u32(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][32];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -593,7 +595,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
         continue;
       }
       if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
-        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2450,9 +2453,10 @@ INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc
   *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 32;
   const ptrdiff_t shift = skew(p, 32) / 1;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
@@ -2533,8 +2537,8 @@ OUT_OF_LINE void s8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 256 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 32), sums[j], 32);
       c += run.last + 32;
@@ -2669,13 +2673,13 @@ OUT_OF_LINE void s8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2732,7 +2736,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__avx512_u32(
         continue;
       }
       if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
-        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2899,12 +2904,12 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__avx512_u32(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][32];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -2976,7 +2981,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
         continue;
       }
       if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
-        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4492,9 +4498,10 @@ INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* a
   *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -4556,8 +4563,8 @@ OUT_OF_LINE void u16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -4692,13 +4699,13 @@ OUT_OF_LINE void u16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4755,7 +4762,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4920,12 +4928,12 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -4997,7 +5005,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6667,9 +6676,10 @@ INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* a
   *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -6731,8 +6741,8 @@ OUT_OF_LINE void s16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -6867,13 +6877,13 @@ OUT_OF_LINE void s16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6930,7 +6940,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7095,12 +7106,12 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -7172,7 +7183,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8652,9 +8664,10 @@ INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* a
   *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -8723,8 +8736,8 @@ OUT_OF_LINE void f16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -8859,13 +8872,13 @@ OUT_OF_LINE void f16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f16_sum state = f16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8922,7 +8935,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9082,12 +9096,12 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -9159,7 +9173,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11202,9 +11217,10 @@ INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec*
   *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -11273,8 +11289,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -11409,13 +11425,13 @@ OUT_OF_LINE void bf16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -11472,7 +11488,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11632,12 +11649,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11709,7 +11726,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13752,9 +13770,10 @@ INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* a
   *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -13819,8 +13838,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -13957,13 +13976,13 @@ OUT_OF_LINE void f32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -14020,7 +14039,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -14246,12 +14266,12 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -14323,7 +14343,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -16843,9 +16864,10 @@ INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* a
   *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 8;
   const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -16891,8 +16913,8 @@ OUT_OF_LINE void f64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -17029,13 +17051,13 @@ OUT_OF_LINE void f64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -17092,7 +17114,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__avx512_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18762,9 +18785,10 @@ INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* a
   *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 8;
   const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -18803,8 +18827,8 @@ OUT_OF_LINE void u32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -18939,13 +18963,13 @@ OUT_OF_LINE void u32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint32_t* window, void* output, ptrdiff_t out) {
+    const uint32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -19002,7 +19026,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__avx512_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19434,9 +19459,10 @@ INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* a
   *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 8;
   const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -19475,8 +19501,8 @@ OUT_OF_LINE void s32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -19611,13 +19637,13 @@ OUT_OF_LINE void s32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int32_t* window, void* output, ptrdiff_t out) {
+    const int32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -19674,7 +19700,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__avx512_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20106,9 +20133,10 @@ INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* a
   *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 8;
   const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -20147,8 +20175,8 @@ OUT_OF_LINE void s64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -20285,13 +20313,13 @@ OUT_OF_LINE void s64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -20348,7 +20376,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__avx512_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21095,9 +21124,10 @@ INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run
   *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 8;
   const ptrdiff_t shift = skew(p, 32) / 4;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -21136,8 +21166,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -21329,9 +21359,10 @@ INLINE void s16short_sum_fold_one(const struct s16short_sum* state, struct run r
   *acc = s16short_sum_fold(*acc, s16short_sum_load(state, p0 + run.last, 32)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 32;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 32;
   const ptrdiff_t shift = skew(p, 64) / 2;
   return (struct run) {1 + (last + shift + 31) / 32, shift, last};
 }
@@ -21377,8 +21408,8 @@ OUT_OF_LINE void s16short_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 256 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16short_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16short_sum_store(&state, output, c + start_of(run, j * 32), sums[j], 32);
       c += run.last + 32;
@@ -21668,13 +21699,13 @@ OUT_OF_LINE void s16short_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16short_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16short_sum state = s16short_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16short_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16short_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -21731,7 +21762,8 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__avx512_u32(
         continue;
       }
       if (UNLIKELY(a.channels >= 256 && w->count > (a.channels >= 512 ? 4 : 23))) {
-        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21808,9 +21840,10 @@ INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run
   *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 8;
   const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -21849,8 +21882,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -21987,13 +22020,13 @@ OUT_OF_LINE void s64half_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -22050,7 +22083,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__avx512_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22506,9 +22540,10 @@ INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, 
   *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -22554,8 +22589,8 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -22690,13 +22725,13 @@ OUT_OF_LINE void f16nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -22753,7 +22788,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22913,12 +22949,12 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -22990,7 +23026,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23252,9 +23289,10 @@ INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run
   *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 32) / 2;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -23300,8 +23338,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -23436,13 +23474,13 @@ OUT_OF_LINE void bf16nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -23499,7 +23537,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23659,12 +23698,12 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -23736,7 +23775,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23998,9 +24038,10 @@ INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, 
   *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 16;
   const ptrdiff_t shift = skew(p, 64) / 4;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -24046,8 +24087,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 16), sums[j], 16);
       c += run.last + 16;
@@ -24184,13 +24225,13 @@ OUT_OF_LINE void f32nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -24247,7 +24288,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -24421,12 +24463,12 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__avx512_u16(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][16];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -24498,7 +24540,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__avx512_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -24774,9 +24817,10 @@ INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, 
   *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 8;
   const ptrdiff_t shift = skew(p, 64) / 8;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -24815,8 +24859,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -24953,13 +24997,13 @@ OUT_OF_LINE void f64nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -25016,7 +25060,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__avx512_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

@@ -57,9 +57,10 @@ INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc
   *acc = u8_max_fold(*acc, u8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 1, bytes / 2 / 1) - 64;
   const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
@@ -1517,9 +1518,10 @@ INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc
   *acc = s8_max_fold(*acc, s8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 1, bytes / 2 / 1) - 64;
   const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }
@@ -2979,9 +2981,10 @@ INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc
   *acc = x8_max_fold(*acc, x8_max_load(state, p0 + run.last, 64)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 64;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 1, bytes / 2 / 1) - 64;
   const ptrdiff_t shift = skew(p, 64) / 1;
   return (struct run) {1 + (last + shift + 63) / 64, shift, last};
 }

@@ -57,9 +57,10 @@ INLINE void u8_max_fold_one(const struct u8_max* state, struct run run, vec* acc
   *acc = u8_max_fold(*acc, u8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u8_max_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 1, bytes / 2 / 1) - 16;
   const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -195,13 +196,13 @@ OUT_OF_LINE void u8_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u8_max state = u8_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_max_chunk(window + c, a.channels - c);
+    const struct run run = u8_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -262,7 +263,8 @@ void simdpool_u8_maxpool_minmax_ukernel_spans__neon_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = u8_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2075,9 +2077,10 @@ INLINE void s8_max_fold_one(const struct s8_max* state, struct run run, vec* acc
   *acc = s8_max_fold(*acc, s8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s8_max_chunk(const int8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 1, bytes / 2 / 1) - 16;
   const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -2213,13 +2216,13 @@ OUT_OF_LINE void s8_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s8_max state = s8_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_max_chunk(window + c, a.channels - c);
+    const struct run run = s8_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2280,7 +2283,8 @@ void simdpool_s8_maxpool_minmax_ukernel_spans__neon_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = s8_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4093,9 +4097,10 @@ INLINE void u16_max_fold_one(const struct u16_max* state, struct run run, vec* a
   *acc = u16_max_fold(*acc, u16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u16_max_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -4231,13 +4236,13 @@ OUT_OF_LINE void u16_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u16_max state = u16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_max_chunk(window + c, a.channels - c);
+    const struct run run = u16_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4298,7 +4303,8 @@ void simdpool_u16_maxpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u16_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6111,9 +6117,10 @@ INLINE void s16_max_fold_one(const struct s16_max* state, struct run run, vec* a
   *acc = s16_max_fold(*acc, s16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16_max_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -6249,13 +6256,13 @@ OUT_OF_LINE void s16_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16_max state = s16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_max_chunk(window + c, a.channels - c);
+    const struct run run = s16_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6316,7 +6323,8 @@ void simdpool_s16_maxpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s16_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8149,9 +8157,10 @@ INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* a
   *acc = f16_max_fold(*acc, f16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -8333,9 +8342,10 @@ INLINE void bf16_max_fold_one(const struct bf16_max* state, struct run run, vec*
   *acc = bf16_max_fold(*acc, bf16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16_max_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -8497,9 +8507,10 @@ INLINE void f32_max_fold_one(const struct f32_max* state, struct run run, vec* a
   *acc = f32_max_fold(*acc, f32_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32_max_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -8635,13 +8646,13 @@ OUT_OF_LINE void f32_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32_max state = f32_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_max_chunk(window + c, a.channels - c);
+    const struct run run = f32_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -8702,7 +8713,8 @@ void simdpool_f32_maxpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10591,9 +10603,10 @@ INLINE void f64_max_fold_one(const struct f64_max* state, struct run run, vec* a
   *acc = f64_max_fold(*acc, f64_max_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64_max_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -10729,13 +10742,13 @@ OUT_OF_LINE void f64_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64_max state = f64_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_max_chunk(window + c, a.channels - c);
+    const struct run run = f64_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -10796,7 +10809,8 @@ void simdpool_f64_maxpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = f64_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -12399,9 +12413,10 @@ INLINE void h16_max_fold_one(const struct h16_max* state, struct run run, vec* a
   *acc = h16_max_fold(*acc, h16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run h16_max_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run h16_max_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -12537,13 +12552,13 @@ OUT_OF_LINE void h16_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t h16_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct h16_max state = h16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = h16_max_chunk(window + c, a.channels - c);
+    const struct run run = h16_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -12604,7 +12619,8 @@ void simdpool_h16_maxpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = h16_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = h16_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -14419,9 +14435,10 @@ INLINE void x8_max_fold_one(const struct x8_max* state, struct run run, vec* acc
   *acc = x8_max_fold(*acc, x8_max_load(state, p0 + run.last, 16)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 1, RUN_BYTES / 2 / 1) - 16;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run x8_max_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 1, bytes / 2 / 1) - 16;
   const ptrdiff_t shift = skew(p, 16) / 1;
   return (struct run) {1 + (last + shift + 15) / 16, shift, last};
 }
@@ -14557,13 +14574,13 @@ OUT_OF_LINE void x8_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t x8_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct x8_max state = x8_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x8_max_chunk(window + c, a.channels - c);
+    const struct run run = x8_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -14624,7 +14641,8 @@ void simdpool_x8_maxpool_minmax_ukernel_spans__neon_u16(
         continue;
       }
       if (UNLIKELY(a.channels >= 128 && w->count > (a.channels >= 256 ? 4 : 23))) {
-        c = x8_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = x8_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -16308,9 +16326,10 @@ INLINE void x16_max_fold_one(const struct x16_max* state, struct run run, vec* a
   *acc = x16_max_fold(*acc, x16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run x16_max_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -16446,13 +16465,13 @@ OUT_OF_LINE void x16_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t x16_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct x16_max state = x16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = x16_max_chunk(window + c, a.channels - c);
+    const struct run run = x16_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -16513,7 +16532,8 @@ void simdpool_x16_maxpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = x16_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = x16_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18197,9 +18217,10 @@ INLINE void x32_max_fold_one(const struct x32_max* state, struct run run, vec* a
   *acc = x32_max_fold(*acc, x32_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run x32_max_chunk(const int32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run x32_max_chunk(const int32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -18589,9 +18610,10 @@ INLINE void x64_max_fold_one(const struct x64_max* state, struct run run, vec* a
   *acc = x64_max_fold(*acc, x64_max_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run x64_max_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run x64_max_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -18960,9 +18982,10 @@ INLINE void k16_max_fold_one(const struct k16_max* state, struct run run, vec* a
   *acc = k16_max_fold(*acc, k16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run k16_max_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -19098,13 +19121,13 @@ OUT_OF_LINE void k16_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t k16_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct k16_max state = k16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k16_max_chunk(window + c, a.channels - c);
+    const struct run run = k16_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -19165,7 +19188,8 @@ void simdpool_k16_maxpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = k16_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = k16_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20872,9 +20896,10 @@ INLINE void k32_max_fold_one(const struct k32_max* state, struct run run, vec* a
   *acc = k32_max_fold(*acc, k32_max_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run k32_max_chunk(const int32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -21010,13 +21035,13 @@ OUT_OF_LINE void k32_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t k32_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int32_t* window, void* output, ptrdiff_t out) {
+    const int32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct k32_max state = k32_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k32_max_chunk(window + c, a.channels - c);
+    const struct run run = k32_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -21077,7 +21102,8 @@ void simdpool_k32_maxpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = k32_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = k32_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22780,9 +22806,10 @@ INLINE void k64_max_fold_one(const struct k64_max* state, struct run run, vec* a
   *acc = k64_max_fold(*acc, k64_max_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run k64_max_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -22918,13 +22945,13 @@ OUT_OF_LINE void k64_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t k64_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct k64_max state = k64_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = k64_max_chunk(window + c, a.channels - c);
+    const struct run run = k64_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -22985,7 +23012,8 @@ void simdpool_k64_maxpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = k64_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = k64_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

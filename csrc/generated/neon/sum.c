@@ -68,9 +68,10 @@ INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc
   *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -150,8 +151,8 @@ OUT_OF_LINE void u8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -274,13 +275,13 @@ OUT_OF_LINE void u8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -341,7 +342,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -499,12 +501,12 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__neon_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -576,7 +578,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2396,9 +2399,10 @@ INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc
   *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -2479,8 +2483,8 @@ OUT_OF_LINE void s8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -2603,13 +2607,13 @@ OUT_OF_LINE void s8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -2670,7 +2674,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2828,12 +2833,12 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__neon_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -2905,7 +2910,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4391,9 +4397,10 @@ INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* a
   *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -4455,8 +4462,8 @@ OUT_OF_LINE void u16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -4579,13 +4586,13 @@ OUT_OF_LINE void u16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4646,7 +4653,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4798,12 +4806,12 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -4875,7 +4883,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6512,9 +6521,10 @@ INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* a
   *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -6576,8 +6586,8 @@ OUT_OF_LINE void s16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -6700,13 +6710,13 @@ OUT_OF_LINE void s16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -6767,7 +6777,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6919,12 +6930,12 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -6996,7 +7007,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8450,9 +8462,10 @@ INLINE void f16_sum_fold_one(const struct f16_sum* state, struct run run, vec* a
   *acc = f16_sum_fold(*acc, f16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -8521,8 +8534,8 @@ OUT_OF_LINE void f16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -8645,13 +8658,13 @@ OUT_OF_LINE void f16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f16_sum state = f16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -8712,7 +8725,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8864,12 +8878,12 @@ void simdpool_f16_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -8941,7 +8955,8 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11021,9 +11036,10 @@ INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec*
   *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -11092,8 +11108,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -11216,13 +11232,13 @@ OUT_OF_LINE void bf16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -11283,7 +11299,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11435,12 +11452,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11512,7 +11529,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -13592,9 +13610,10 @@ INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* a
   *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -13659,8 +13678,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -13783,13 +13802,13 @@ OUT_OF_LINE void f32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -13850,7 +13869,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -14002,12 +14022,12 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -14079,7 +14099,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -16597,9 +16618,10 @@ INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* a
   *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -16645,8 +16667,8 @@ OUT_OF_LINE void f64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -16769,13 +16791,13 @@ OUT_OF_LINE void f64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -16836,7 +16858,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -18412,9 +18435,10 @@ INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* a
   *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -18453,8 +18477,8 @@ OUT_OF_LINE void u32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -18577,13 +18601,13 @@ OUT_OF_LINE void u32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint32_t* window, void* output, ptrdiff_t out) {
+    const uint32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -18644,7 +18668,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19001,9 +19026,10 @@ INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* a
   *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -19042,8 +19068,8 @@ OUT_OF_LINE void s32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -19166,13 +19192,13 @@ OUT_OF_LINE void s32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int32_t* window, void* output, ptrdiff_t out) {
+    const int32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -19233,7 +19259,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -19590,9 +19617,10 @@ INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* a
   *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -19631,8 +19659,8 @@ OUT_OF_LINE void s64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -19755,13 +19783,13 @@ OUT_OF_LINE void s64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -19822,7 +19850,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -20503,9 +20532,10 @@ INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run
   *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -20544,8 +20574,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -20721,9 +20751,10 @@ INLINE void s16short_sum_fold_one(const struct s16short_sum* state, struct run r
   *acc = s16short_sum_fold(*acc, s16short_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -20769,8 +20800,8 @@ OUT_OF_LINE void s16short_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16short_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16short_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -21022,13 +21053,13 @@ OUT_OF_LINE void s16short_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16short_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16short_sum state = s16short_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16short_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16short_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -21089,7 +21120,8 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__neon_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21162,9 +21194,10 @@ INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run
   *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -21203,8 +21236,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -21327,13 +21360,13 @@ OUT_OF_LINE void s64half_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -21394,7 +21427,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -21759,9 +21793,10 @@ INLINE void f16nan_sum_fold_one(const struct f16nan_sum* state, struct run run, 
   *acc = f16nan_sum_fold(*acc, f16nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -21807,8 +21842,8 @@ OUT_OF_LINE void f16nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -21931,13 +21966,13 @@ OUT_OF_LINE void f16nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f16nan_sum state = f16nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -21998,7 +22033,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22150,12 +22186,12 @@ void simdpool_f16nan_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -22227,7 +22263,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22469,9 +22506,10 @@ INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run
   *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -22517,8 +22555,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -22641,13 +22679,13 @@ OUT_OF_LINE void bf16nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -22708,7 +22746,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -22860,12 +22899,12 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -22937,7 +22976,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23179,9 +23219,10 @@ INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, 
   *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -23227,8 +23268,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -23351,13 +23392,13 @@ OUT_OF_LINE void f32nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -23418,7 +23459,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23570,12 +23612,12 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__neon_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -23647,7 +23689,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__neon_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -23889,9 +23932,10 @@ INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, 
   *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -23930,8 +23974,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -24054,13 +24098,13 @@ OUT_OF_LINE void f64nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -24121,7 +24165,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__neon_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

@@ -57,9 +57,10 @@ INLINE void f16_max_fold_one(const struct f16_max* state, struct run run, vec* a
   *acc = f16_max_fold(*acc, f16_max_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f16_max_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -195,13 +196,13 @@ OUT_OF_LINE void f16_max_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f16_max_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f16_max state = f16_max_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f16_max_chunk(window + c, a.channels - c);
+    const struct run run = f16_max_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -262,7 +263,8 @@ void simdpool_f16_maxpool_minmax_ukernel_spans__neonfp16_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = f16_max_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f16_max_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

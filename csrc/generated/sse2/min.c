@@ -57,9 +57,10 @@ INLINE void f32_min_fold_one(const struct f32_min* state, struct run run, vec* a
   *acc = f32_min_fold(*acc, f32_min_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32_min_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -195,13 +196,13 @@ OUT_OF_LINE void f32_min_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_min_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32_min state = f32_min_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_min_chunk(window + c, a.channels - c);
+    const struct run run = f32_min_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -262,7 +263,8 @@ void simdpool_f32_minpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32_min_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_min_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -858,9 +860,10 @@ INLINE void f64_min_fold_one(const struct f64_min* state, struct run run, vec* a
   *acc = f64_min_fold(*acc, f64_min_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64_min_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -996,13 +999,13 @@ OUT_OF_LINE void f64_min_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64_min_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64_min state = f64_min_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_min_chunk(window + c, a.channels - c);
+    const struct run run = f64_min_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -1063,7 +1066,8 @@ void simdpool_f64_minpool_minmax_ukernel_spans__sse2_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = f64_min_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64_min_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -1616,9 +1620,10 @@ INLINE void f32_hastymin_fold_one(const struct f32_hastymin* state, struct run r
   *acc = f32_hastymin_fold(*acc, f32_hastymin_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32_hastymin_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -1754,13 +1759,13 @@ OUT_OF_LINE void f32_hastymin_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_hastymin_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32_hastymin state = f32_hastymin_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_hastymin_chunk(window + c, a.channels - c);
+    const struct run run = f32_hastymin_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -1821,7 +1826,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32_hastymin_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_hastymin_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

@@ -68,9 +68,10 @@ INLINE void u8_sum_fold_one(const struct u8_sum* state, struct run run, vec* acc
   *acc = u8_sum_fold(*acc, u8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u8_sum_chunk(const uint8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -136,8 +137,8 @@ OUT_OF_LINE void u8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint8_t);
-      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u8_sum_chunk((const uint8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -260,13 +261,13 @@ OUT_OF_LINE void u8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u8_sum state = u8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint8_t* p = window + c;
     vec acc[CHUNK];
@@ -327,7 +328,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans__sse2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -483,12 +485,12 @@ void simdpool_u8_sumpool_minmax_ukernel_1p__sse2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint8_t* window, void* output, ptrdiff_t out) {
+    const uint8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u8_sum_chunk(window + c, a.channels - c);
+    const struct run run = u8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -560,7 +562,8 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -1141,9 +1144,10 @@ INLINE void s8_sum_fold_one(const struct s8_sum* state, struct run run, vec* acc
   *acc = s8_sum_fold(*acc, s8_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s8_sum_chunk(const int8_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 8) / 1;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -1210,8 +1214,8 @@ OUT_OF_LINE void s8_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int8_t);
-      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s8_sum_chunk((const int8_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s8_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s8_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -1334,13 +1338,13 @@ OUT_OF_LINE void s8_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s8_sum state = s8_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int8_t* p = window + c;
     vec acc[CHUNK];
@@ -1401,7 +1405,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans__sse2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -1557,12 +1562,12 @@ void simdpool_s8_sumpool_minmax_ukernel_1p__sse2_u8(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s8_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int8_t* window, void* output, ptrdiff_t out) {
+    const int8_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s8_sum_chunk(window + c, a.channels - c);
+    const struct run run = s8_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][8];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -1634,7 +1639,8 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s8_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2203,9 +2209,10 @@ INLINE void u16_sum_fold_one(const struct u16_sum* state, struct run run, vec* a
   *acc = u16_sum_fold(*acc, u16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -2267,8 +2274,8 @@ OUT_OF_LINE void u16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -2391,13 +2398,13 @@ OUT_OF_LINE void u16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u16_sum state = u16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -2458,7 +2465,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -2610,12 +2618,12 @@ void simdpool_u16_sumpool_minmax_ukernel_1p__sse2_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u16_sum_chunk(window + c, a.channels - c);
+    const struct run run = u16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -2687,7 +2695,8 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -3254,9 +3263,10 @@ INLINE void s16_sum_fold_one(const struct s16_sum* state, struct run run, vec* a
   *acc = s16_sum_fold(*acc, s16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -3318,8 +3328,8 @@ OUT_OF_LINE void s16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -3442,13 +3452,13 @@ OUT_OF_LINE void s16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16_sum state = s16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -3509,7 +3519,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -3661,12 +3672,12 @@ void simdpool_s16_sumpool_minmax_ukernel_1p__sse2_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -3738,7 +3749,8 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4305,9 +4317,10 @@ INLINE void bf16_sum_fold_one(const struct bf16_sum* state, struct run run, vec*
   *acc = bf16_sum_fold(*acc, bf16_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -4376,8 +4389,8 @@ OUT_OF_LINE void bf16_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -4500,13 +4513,13 @@ OUT_OF_LINE void bf16_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16_sum state = bf16_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -4567,7 +4580,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -4719,12 +4733,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_1p__sse2_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -4796,7 +4810,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -5351,9 +5366,10 @@ INLINE void f32_sum_fold_one(const struct f32_sum* state, struct run run, vec* a
   *acc = f32_sum_fold(*acc, f32_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -5418,8 +5434,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -5542,13 +5558,13 @@ OUT_OF_LINE void f32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32_sum state = f32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -5609,7 +5625,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -5761,12 +5778,12 @@ void simdpool_f32_sumpool_minmax_ukernel_1p__sse2_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -5838,7 +5855,8 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -6393,9 +6411,10 @@ INLINE void f64_sum_fold_one(const struct f64_sum* state, struct run run, vec* a
   *acc = f64_sum_fold(*acc, f64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -6441,8 +6460,8 @@ OUT_OF_LINE void f64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -6565,13 +6584,13 @@ OUT_OF_LINE void f64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64_sum state = f64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -6632,7 +6651,8 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__sse2_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7226,9 +7246,10 @@ INLINE void u32_sum_fold_one(const struct u32_sum* state, struct run run, vec* a
   *acc = u32_sum_fold(*acc, u32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run u32_sum_chunk(const uint32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -7267,8 +7288,8 @@ OUT_OF_LINE void u32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint32_t);
-      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = u32_sum_chunk((const uint32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       u32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) u32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -7391,13 +7412,13 @@ OUT_OF_LINE void u32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t u32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint32_t* window, void* output, ptrdiff_t out) {
+    const uint32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct u32_sum state = u32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = u32_sum_chunk(window + c, a.channels - c);
+    const struct run run = u32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint32_t* p = window + c;
     vec acc[CHUNK];
@@ -7458,7 +7479,8 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__sse2_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = u32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -7738,9 +7760,10 @@ INLINE void s32_sum_fold_one(const struct s32_sum* state, struct run run, vec* a
   *acc = s32_sum_fold(*acc, s32_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s32_sum_chunk(const int32_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -7779,8 +7802,8 @@ OUT_OF_LINE void s32_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int32_t);
-      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s32_sum_chunk((const int32_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s32_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -7903,13 +7926,13 @@ OUT_OF_LINE void s32_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s32_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int32_t* window, void* output, ptrdiff_t out) {
+    const int32_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s32_sum state = s32_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s32_sum_chunk(window + c, a.channels - c);
+    const struct run run = s32_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int32_t* p = window + c;
     vec acc[CHUNK];
@@ -7970,7 +7993,8 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__sse2_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s32_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -8250,9 +8274,10 @@ INLINE void s64_sum_fold_one(const struct s64_sum* state, struct run run, vec* a
   *acc = s64_sum_fold(*acc, s64_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -8291,8 +8316,8 @@ OUT_OF_LINE void s64_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -8415,13 +8440,13 @@ OUT_OF_LINE void s64_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64_sum state = s64_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -8482,7 +8507,8 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__sse2_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9058,9 +9084,10 @@ INLINE void f32wide_sum_fold_one(const struct f32wide_sum* state, struct run run
   *acc = f32wide_sum_fold(*acc, f32wide_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32wide_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 8) / 4;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -9099,8 +9126,8 @@ OUT_OF_LINE void f32wide_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32wide_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32wide_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32wide_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -9276,9 +9303,10 @@ INLINE void s16short_sum_fold_one(const struct s16short_sum* state, struct run r
   *acc = s16short_sum_fold(*acc, s16short_sum_load(state, p0 + run.last, 8)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 2, RUN_BYTES / 2 / 2) - 8;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s16short_sum_chunk(const int16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 2, bytes / 2 / 2) - 8;
   const ptrdiff_t shift = skew(p, 16) / 2;
   return (struct run) {1 + (last + shift + 7) / 8, shift, last};
 }
@@ -9324,8 +9352,8 @@ OUT_OF_LINE void s16short_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int16_t);
-      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s16short_sum_chunk((const int16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s16short_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s16short_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
@@ -9577,13 +9605,13 @@ OUT_OF_LINE void s16short_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s16short_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int16_t* window, void* output, ptrdiff_t out) {
+    const int16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s16short_sum state = s16short_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s16short_sum_chunk(window + c, a.channels - c);
+    const struct run run = s16short_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int16_t* p = window + c;
     vec acc[CHUNK];
@@ -9644,7 +9672,8 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__sse2_u8(
         continue;
       }
       if (UNLIKELY(a.channels >= 64 && w->count > (a.channels >= 128 ? 4 : 23))) {
-        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s16short_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -9717,9 +9746,10 @@ INLINE void s64half_sum_fold_one(const struct s64half_sum* state, struct run run
   *acc = s64half_sum_fold(*acc, s64half_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run s64half_sum_chunk(const int64_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -9758,8 +9788,8 @@ OUT_OF_LINE void s64half_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(int64_t);
-      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = s64half_sum_chunk((const int64_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       s64half_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) s64half_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -9882,13 +9912,13 @@ OUT_OF_LINE void s64half_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t s64half_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const int64_t* window, void* output, ptrdiff_t out) {
+    const int64_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct s64half_sum state = s64half_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = s64half_sum_chunk(window + c, a.channels - c);
+    const struct run run = s64half_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const int64_t* p = window + c;
     vec acc[CHUNK];
@@ -9949,7 +9979,8 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__sse2_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = s64half_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10237,9 +10268,10 @@ INLINE void bf16nan_sum_fold_one(const struct bf16nan_sum* state, struct run run
   *acc = bf16nan_sum_fold(*acc, bf16nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run bf16nan_sum_chunk(const uint16_t* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 8) / 2;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -10285,8 +10317,8 @@ OUT_OF_LINE void bf16nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(uint16_t);
-      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = bf16nan_sum_chunk((const uint16_t*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       bf16nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) bf16nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -10409,13 +10441,13 @@ OUT_OF_LINE void bf16nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const uint16_t* p = window + c;
     vec acc[CHUNK];
@@ -10476,7 +10508,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10628,12 +10661,12 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_1p__sse2_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t bf16nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const uint16_t* window, void* output, ptrdiff_t out) {
+    const uint16_t* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = bf16nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -10705,7 +10738,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = bf16nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -10947,9 +10981,10 @@ INLINE void f32nan_sum_fold_one(const struct f32nan_sum* state, struct run run, 
   *acc = f32nan_sum_fold(*acc, f32nan_sum_load(state, p0 + run.last, 4)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 4, RUN_BYTES / 2 / 4) - 4;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f32nan_sum_chunk(const float* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 4, bytes / 2 / 4) - 4;
   const ptrdiff_t shift = skew(p, 16) / 4;
   return (struct run) {1 + (last + shift + 3) / 4, shift, last};
 }
@@ -10995,8 +11030,8 @@ OUT_OF_LINE void f32nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 32 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
-      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f32nan_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f32nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32nan_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
@@ -11119,13 +11154,13 @@ OUT_OF_LINE void f32nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f32nan_sum state = f32nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const float* p = window + c;
     vec acc[CHUNK];
@@ -11186,7 +11221,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11338,12 +11374,12 @@ void simdpool_f32nan_sumpool_minmax_ukernel_1p__sse2_u4(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f32nan_sum_spans_long_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const float* window, void* output, ptrdiff_t out) {
+    const float* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f32nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f32nan_sum_chunk(window + c, a.channels - c, run_bytes);
     double totals[CHUNK][4];
     memset(totals, 0, run.vectors * sizeof *totals);
     for (ptrdiff_t done = 0; done < w->count; done += 128) {
@@ -11415,7 +11451,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__sse2_u4(
         continue;
       }
       if (UNLIKELY(a.channels >= 32 && w->count > (a.channels >= 64 ? 4 : 23))) {
-        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f32nan_sum_spans_long_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);
@@ -11657,9 +11694,10 @@ INLINE void f64nan_sum_fold_one(const struct f64nan_sum* state, struct run run, 
   *acc = f64nan_sum_fold(*acc, f64nan_sum_load(state, p0 + run.last, 2)), acc++;
 }
 
-// The next chunk of the elements that are `left` at p, which are two vectors or more.
-INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left) {
-  const ptrdiff_t last = next_chunk(left, RUN_BYTES / 8, RUN_BYTES / 2 / 8) - 2;
+// The next chunk of the elements that are `left` at p, which are two vectors or more. Its accumulators take
+// about `bytes`, and at most half as many again and a vector.
+INLINE struct run f64nan_sum_chunk(const double* p, ptrdiff_t left, size_t bytes) {
+  const ptrdiff_t last = next_chunk(left, bytes / 8, bytes / 2 / 8) - 2;
   const ptrdiff_t shift = skew(p, 16) / 8;
   return (struct run) {1 + (last + shift + 1) / 2, shift, last};
 }
@@ -11698,8 +11736,8 @@ OUT_OF_LINE void f64nan_sum_any_taps(
     ptrdiff_t c = 0;
     while (kernel_elements >= 12 && channels >= 16 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(double);
-      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c);
-      vec sums[MOST_RUN_BYTES / sizeof(vec)];
+      const struct run run = f64nan_sum_chunk((const double*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
+      vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
       f64nan_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f64nan_sum_store(&state, output, c + start_of(run, j * 2), sums[j], 2);
       c += run.last + 2;
@@ -11822,13 +11860,13 @@ OUT_OF_LINE void f64nan_sum_streams(
 // Takes one window over many channels, and returns how many of them are done.
 OUT_OF_LINE ptrdiff_t f64nan_sum_spans_any_many(
     const struct simdpool_spans* spans, const struct simdpool_params* params, const struct simdpool_window* w,
-    const double* window, void* output, ptrdiff_t out) {
+    const double* window, void* output, ptrdiff_t out, size_t run_bytes) {
   const struct simdpool_spans a = *spans;
   const struct f64nan_sum state = f64nan_sum_prepare(params);
-  enum { CHUNK = MOST_RUN_BYTES / sizeof(vec) };  // vectors
+  enum { CHUNK = LONG_RUN_BYTES * 3 / 2 / sizeof(vec) + 1 };  // vectors
   ptrdiff_t c = 0;
   while (w->count >= 24 && c < a.channels) {
-    const struct run run = f64nan_sum_chunk(window + c, a.channels - c);
+    const struct run run = f64nan_sum_chunk(window + c, a.channels - c, run_bytes);
     const ptrdiff_t taps = w->count;
     const double* p = window + c;
     vec acc[CHUNK];
@@ -11889,7 +11927,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_spans__sse2_u2(
         continue;
       }
       if (UNLIKELY(a.channels >= 16 && w->count > (a.channels >= 32 ? 4 : 23))) {
-        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out);
+        const bool fits_l2 = (const char*) io->input_end - (const char*) io->input_begin <= 512 << 10;
+        c = f64nan_sum_spans_any_many(&args->spans, params, w, window, output, out, fits_l2 ? SHORT_RUN_BYTES : LONG_RUN_BYTES);
       }
       for (; c < a.channels; c += block) {
         c = least(c, last);

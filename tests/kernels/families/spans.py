@@ -19,12 +19,14 @@ def shapes(kernel, dice):
     for vectors in (15, 16, 23, 24, 31, 34):
         channels = vectors * kernel.width + dice.between(0, kernel.width)
         yield {"rows": dice.between(1, 2), "counts": [dice.between(5, 9), 2], "channels": channels}
-    # Many taps go four at a time, over 4 to 6 KiB of channels.
+    # Many taps go four at a time, over 4 to 6 KiB of channels, or twice that if the input is large.
     for vectors, taps in ((7, 24), (8, 25), (9, 26), (17, 27), (8, 28)):
         channels = vectors * kernel.width + dice.between(0, kernel.width)
         yield {"rows": dice.between(1, 2), "counts": [taps], "channels": channels}
     for taps, extra in ((24, -1), (25, 0)):
         yield {"rows": 1, "counts": [taps], "channels": 6144 // entry(kernel).lane_bytes + extra}
+    if dice.one_in(3):
+        yield {"rows": 4, "counts": [24], "channels": 12288 // entry(kernel).lane_bytes - dice.between(0, 1)}
     if kernel.variant == "long":
         for channels in (1, kernel.width, 4 * kernel.width + 1, 16 * kernel.width):
             yield from [{"rows": 2, "counts": [dice.pick(127, 128, 129), 600], "channels": channels}] * 2
