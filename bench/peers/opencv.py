@@ -27,6 +27,9 @@ def contestants(problem: Problem, threads: int) -> Iterator[Contestant]:
     if case.is_blocks and case.reduction == "avg":
         # Blocks never straddle two images, so one call can shrink them all as a single tall one.
         tall, shrunk = (array.reshape(-1, *array.shape[2:]) for array in (images, results))
+        # OpenCV finds the block's size as 1 / (1 / size). Where that is inexact, it takes only four channels.
+        if channels > 4 and any(1 / (1 / size) != size for size in case.kernel):
+            return
         resize = partial(cv2.resize, tall, shrunk.shape[1::-1], shrunk, interpolation=cv2.INTER_AREA)
         yield Contestant("opencv", "resize", resize, lambda _: [out])
     elif case.is_filter and case.reduction != "sum":
