@@ -15,7 +15,7 @@ GENERATED = Path("csrc/generated")
 # No -march=native and no -ffast-math: one would not run elsewhere, the other breaks the NaN rules.
 FLAGS = ["-std=gnu11", "-O2", "-g0", "-Wall", "-Wextra", "-fvisibility=hidden", "-fno-strict-aliasing"]
 FLAGS += ["-fno-asynchronous-unwind-tables"]  # nothing unwinds through a kernel, and they are large
-# These passes take a third of gcc's time, and gain about 1% in these kernels.
+# These passes take over a fifth of gcc's time, and gain about 1% in these kernels.
 IDLE_PASSES = """
     tree-vrp thread-jumps tree-pre code-hoisting gcse rerun-cse-after-loop cse-follow-jumps tree-pta
     tree-bit-ccp dse tree-dse tree-dominator-opts tree-sink tree-slsr ipa-modref

@@ -117,7 +117,7 @@ def kernels(cap: str, reducer: str, family: str, variant: str = "any") -> tuple[
     for isa in _AVAILABLE[_AVAILABLE.index(cap) :]:
         own, stand_in, twin = (
             lib.simdpool_find(f"{isa} {name} {family} {variant}".encode())
-            for name in (reducer, _STAND_INS.get(reducer), reducer.replace("_", "_hasty"))
+            for name in (reducer, _STAND_INS.get(reducer, reducer), reducer.replace("_", "_hasty"))
         )
         if (entry := own or stand_in) and entry.lanes not in found:
             hasty = twin if twin and _FLAGS_NANS else entry

@@ -12,7 +12,6 @@ void simdpool_s16tou8_finish_ukernel_finish__avx2_u8(
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
-  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -20,13 +19,6 @@ void simdpool_s16tou8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 8; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 16)));
-      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
-      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -60,7 +52,6 @@ void simdpool_s16tos8_finish_ukernel_finish__avx2_u8(
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
-  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -68,13 +59,6 @@ void simdpool_s16tos8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 8; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 16)));
-      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
-      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -108,7 +92,6 @@ void simdpool_s16tos64_finish_ukernel_finish__avx2_u4(
   const int16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -116,13 +99,6 @@ void simdpool_s16tos64_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_f32_to_f64(v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8))));
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 32);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -156,7 +132,6 @@ void simdpool_u16tou8_finish_ukernel_finish__avx2_u8(
   const uint16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
-  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -164,13 +139,6 @@ void simdpool_u16tou8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 8; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 16)));
-      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
-      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -204,7 +172,6 @@ void simdpool_u16tos64_finish_ukernel_finish__avx2_u4(
   const uint16_t* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -212,13 +179,6 @@ void simdpool_u16tos64_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_f32_to_f64(v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c, count * 2, 8))));
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 32);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -252,7 +212,6 @@ void simdpool_f32tou8_finish_ukernel_finish__avx2_u8(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
-  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -260,13 +219,6 @@ void simdpool_f32tou8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 8; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
-      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -300,7 +252,6 @@ void simdpool_f32tos8_finish_ukernel_finish__avx2_u8(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
-  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -308,13 +259,6 @@ void simdpool_f32tos8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 8; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
-      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_f32_to_s32(v))), count * 1, 8);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -348,7 +292,6 @@ void simdpool_f32tou16_finish_ukernel_finish__avx2_u8(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
-  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -356,13 +299,6 @@ void simdpool_f32tou16_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 8; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
-      v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -396,7 +332,6 @@ void simdpool_f32tos16_finish_ukernel_finish__avx2_u8(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_32(params->min.u32), max = v_splat_32(params->max.u32);
-  const vec factor = v_splat_32(params->factor.u32), factor_rest = v_splat_32(params->factor_rest.u32);
   const bool divide = params->divide, clamps = params->min.u32 != 0xff800000 || params->max.u32 != 0x7f800000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const float* divisors = a.divisors ? (const float*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -404,13 +339,6 @@ void simdpool_f32tos16_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 8; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 4, 32);
-      v = v_fma_f32(v, factor, v_mul_f32(v, factor_rest));
-      v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -564,7 +492,6 @@ void simdpool_f32tos64_finish_ukernel_finish__avx2_u4(
   const float* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -572,13 +499,6 @@ void simdpool_f32tos64_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_f32_to_f64(v_load(sums + y * a.rows.input + c, count * 4, 16));
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 32);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -612,7 +532,6 @@ void simdpool_f64tou8_finish_ukernel_finish__avx2_u4(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -620,13 +539,6 @@ void simdpool_f64tou8_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 4);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -660,7 +572,6 @@ void simdpool_f64tos8_finish_ukernel_finish__avx2_u4(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -668,13 +579,6 @@ void simdpool_f64tos8_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v_f64_to_s64(v)))), count * 1, 4);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -708,7 +612,6 @@ void simdpool_f64tou16_finish_ukernel_finish__avx2_u4(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -716,13 +619,6 @@ void simdpool_f64tou16_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((uint16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 8);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -756,7 +652,6 @@ void simdpool_f64tos16_finish_ukernel_finish__avx2_u4(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -764,13 +659,6 @@ void simdpool_f64tos16_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v_f64_to_s64(v))), count * 2, 8);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;
@@ -964,7 +852,6 @@ void simdpool_f64tos64_finish_ukernel_finish__avx2_u4(
   const double* const counts = io->extra_input;
   void* const output = io->output;
   const vec min = v_splat_64(params->min.u64), max = v_splat_64(params->max.u64);
-  const vec factor = v_splat_64(params->factor.u64), factor_rest = v_splat_64(params->factor_rest.u64);
   const bool divide = params->divide, clamps = params->min.u64 != 0xfff0000000000000 || params->max.u64 != 0x7ff0000000000000;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     const double* divisors = a.divisors ? (const double*) a.divisors + io->extra + y * a.rows.extra : NULL;
@@ -972,13 +859,6 @@ void simdpool_f64tos64_finish_ukernel_finish__avx2_u4(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_64(divisor_bits);
     ptrdiff_t c = 0;
-    // One divisor for all: its two factors round as the division does.
-    for (const ptrdiff_t count = 4; !divisors && !counts && !clamps && c + count <= a.channels; c += count) {
-      const ptrdiff_t offset = y * a.rows.output + c;
-      vec v = v_load(sums + y * a.rows.input + c, count * 8, 32);
-      v = v_fma_f64(v, factor, v_mul_f64(v, factor_rest));
-      v_store((int64_t*) output + offset, v_f64_to_s64(v), count * 8, 32);
-    }
     // Most rows need none of the options below.
     for (const ptrdiff_t count = 4; !counts && !clamps && c + count <= a.channels; c += count) {
       const ptrdiff_t offset = y * a.rows.output + c;

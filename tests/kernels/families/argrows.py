@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..calls import entry
 from ..folds import ArgFold, cross_offsets, grid, loop
 from . import unzip
 
@@ -12,17 +13,21 @@ def shapes(kernel, dice):
     """More of them, as these kernels have more options."""
     for _ in range(2):
         yield from unzip.shapes(kernel, dice)
+    # Windows share the contests of their runs only up to 4 KiB of lanes to a row.
+    for extra in (0, 1):
+        outputs = 4096 // entry(kernel).lane_bytes + extra
+        yield {"planes": 1, "rows": 5, "outputs": outputs, "shares": True}
 
 
-def build(kernel, dice, planes, rows, outputs, one_input=False):
+def build(kernel, dice, planes, rows, outputs, one_input=False, shares=False):
     _, size, stride = unzip.geometry(kernel)
-    cross, before = dice.pick(size, size, dice.between(1, 5)), size - 2
+    cross, before = size if shares else dice.pick(size, size, dice.between(1, 5)), size - 2
     lead = before > 0 and dice.one_in(2)
     # The last tap of a window of 3 may be padding, and elements may be left over after it.
     inputs = stride * (outputs - 1) + 2 + dice.pick(0, -before, 1)
     offsets, span = cross_offsets(cross, inputs + lead, dice)
     rows = loop(rows, span, outputs, dice, dice.between(0, 9)) | ({"input": 0} if one_input else {})
-    if cross == 3 and not one_input and dice.one_in(2):  # windows that share runs with those below
+    if cross == 3 and not one_input and (shares or dice.one_in(2)):  # runs shared with the windows below
         offsets = np.arange(cross) * (inputs + lead + dice.gap())
         rows["input"] = stride * int(offsets[1])
     sizes = rows["count"] * rows["input"], rows["count"] * rows["output"]
