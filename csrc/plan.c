@@ -177,10 +177,8 @@ static bool is_unfit(const struct tile* tile) {
   return false;
 }
 
-// Exported, because threadpoolctl knows a library by its symbols.
-__attribute__((visibility("default")))
-int simdpool_run(const struct simdpool_plan* plan, const void* input, const void* extra_input,
-                 void* output, void* extra_output, int threads) {
+static int run_tiles(const struct simdpool_plan* plan, const void* input, const void* extra_input,
+                     void* output, void* extra_output, int threads) {
   struct job job;  // too large to zero on every call
   job.blank = (struct tile) {
       .plan = plan, .buffers = {(char*) input, (char*) extra_input, output, extra_output}, .hasty = true};
@@ -200,6 +198,18 @@ int simdpool_run(const struct simdpool_plan* plan, const void* input, const void
   // One thread with scratch is enough to have run every tile.
   if (!atomic_load(&job.any_scratch)) return SIMDPOOL_NO_MEMORY;
   return atomic_load(&job.failed) || atomic_load(&job.placed) != plan->to_place ? SIMDPOOL_BAD_INDEX : SIMDPOOL_DONE;
+}
+
+// Exported, because threadpoolctl knows a library by its symbols.
+__attribute__((visibility("default")))
+int simdpool_run(const struct simdpool_plan* plan, const void* input, const void* extra_input,
+                 void* output, void* extra_output, int threads) {
+  if (!plan->earlier) return run_tiles(plan, input, extra_input, output, extra_output, threads);
+  void* const between = malloc(plan->bytes[SIMDPOOL_INPUT]);
+  int status = between ? run_tiles(plan->earlier, input, NULL, between, NULL, threads) : SIMDPOOL_NO_MEMORY;
+  if (status == SIMDPOOL_DONE) status = run_tiles(plan, between, extra_input, output, extra_output, threads);
+  free(between);
+  return status;
 }
 
 int simdpool_run_at(const struct simdpool_plan* plan, uintptr_t input, uintptr_t output, int threads) {

@@ -57,6 +57,7 @@ struct simdpool_plan {
   bool worth_waking;                   // whether the work outlasts waking a sleeping thread
   bool hasty;                          // whether any step has a twin
   ptrdiff_t to_place;                  // inputs that route kernels must find a cell for
+  const struct simdpool_plan* earlier;  // if set, it takes the caller's input, and its output is this one's input
 };
 
 enum simdpool_status { SIMDPOOL_DONE, SIMDPOOL_UNFIT, SIMDPOOL_NO_MEMORY, SIMDPOOL_BAD_INDEX };

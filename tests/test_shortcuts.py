@@ -76,6 +76,20 @@ def test_unpooling_does_not_repeat_a_wrong_guess_at_the_windows():
         assert_same(sp.max_unpool(y, indices, x.shape, axes=(0, 1)), first)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_a_gradient_that_divides_first_takes_the_shortcut_too(dtype):
+    op, x = sp.AdaptiveAvgPool(3), np.zeros(5, dtype)  # windows 2, 3 and 2 wide
+    op.backward(np.ones(3, dtype), x)
+    with mock.patch.object(_execute, "run", side_effect=AssertionError):
+        assert op.backward(np.array([2, 6, 8], dtype), x).tolist() == [1, 3, 2, 6, 4]
+    out = np.empty_like(x)
+    for _ in range(2):  # in place
+        out[:3] = 2, 6, 8
+        assert op.backward(out[:3], x, out=out).tolist() == [1, 3, 2, 6, 4]
+    for _ in range(2):  # a gradient with gaps has to be copied each time
+        assert op.backward(np.array([2, 0, 6, 0, 8], dtype)[::2], x).tolist() == [1, 3, 2, 6, 4]
+
+
 def test_options_are_part_of_a_call(op):
     for _ in range(2):
         assert op.with_indices(X)[1][0].tolist() == [9, 11, 13, 15]

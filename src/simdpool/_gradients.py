@@ -66,23 +66,24 @@ def _spread(problem: Problem, grad: Array, x: Array, out: Array) -> Plan | None:
     """Each cell's gradient is the sum over the windows that hold it."""
     reduction, order = problem.reduction, memory_order(out.shape, out.strides)
     backwards, divides_first = _backwards(problem)
-    with np.errstate(invalid="ignore"):
-        nans = np.isnan(x) if reduction.ignore_nan else None
-    if divides_first:
-        wide = backwards.reduction.dtype
-        quotients = empty(grad.shape, wide, order)
-        if nans is None:
-            plan = plans.dividing(_isa.current(), problem, order)
-            _execute.run(plan, [_dense(grad, reduction.dtype, order)], [quotients])
-        else:
+    wide = backwards.reduction.dtype
+    quotients = empty(grad.shape, wide, order) if divides_first else grad
+    if reduction.ignore_nan:
+        with np.errstate(invalid="ignore"):
+            nans = np.isnan(x)
+        if divides_first:
             missing = _execute.forward(problem._replace(reduction=Reduction("sum", nans.dtype)), nans)
             numbers = reduction.divisors(problem.windows, reduction.count_include_pad) - missing
             np.divide(grad, np.maximum(numbers, 1).astype(wide), out=quotients, dtype=wide)
-        grad = quotients
-    whole = _execute.pool(backwards, grad, [out], order)
-    if nans is not None:
+        _execute.pool(backwards, quotients, [out], order)
         np.copyto(out, reduction.dtype.type(0), where=nans)
-    return None if divides_first or nans is not None else whole
+        return None
+    if not divides_first:
+        return _execute.pool(backwards, grad, [out], order)
+    dividing, dense = plans.dividing(_isa.current(), problem, order), _dense(grad, reduction.dtype, order)
+    _execute.run(dividing, [dense], [quotients])
+    spreading = _execute.pool(backwards, quotients, [out], order)
+    return spreading.after(dividing) if spreading and dense is grad else None
 
 
 def _absolute(problem: Problem, taps: Array) -> Array:

@@ -37,6 +37,12 @@ class Plan:
         status = lib.simdpool_run_at(self.native, source, target, threads)
         return not status or succeeded(status)
 
+    def after(self, earlier: Plan) -> Plan:
+        """Both as one plan. The output of `earlier` must be laid out as this one's input."""
+        native = ffi.new("struct simdpool_plan[]", [self.native[0]])
+        native[0].earlier = earlier.native
+        return Plan(native, self.strategies, self.kernels, self.indirection_bytes, [self, earlier])
+
 
 def succeeded(status: int) -> bool:
     if status == lib.SIMDPOOL_NO_MEMORY:
