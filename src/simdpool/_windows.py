@@ -65,12 +65,31 @@ class Windows(ABC):
     def cut(self, first: int, stop: int) -> tuple[int, Windows]:
         """Where the cells under these outputs start, and the windows over those cells alone."""
 
-    def segment_count(self) -> int:
-        """About how many segments there are, without listing them."""
+    def streak_count(self) -> int:
+        """There are no more streaks than this."""
+        return self.outputs
+
+    def streaks(self) -> tuple[Table, Table, Table]:
+        """Like `table`, with one entry for neighbours that are the same window, and how many those are."""
+        starts, counts = self.table()
+        [firsts] = ((np.diff(starts, prepend=-1) | np.diff(counts, prepend=-1)) != 0).nonzero()
+        return starts[firsts], counts[firsts], np.diff(firsts, append=self.outputs)
+
+    def _phase_count(self) -> int:
         first, stop, period, _ = self.pattern()
         return min(self.outputs - (stop - first) + period, self.outputs)
 
+    def segment_count(self) -> int:
+        """About how many segments there are, without listing them."""
+        return min(self._phase_count(), self.streak_count())
+
     def segments(self) -> list[Segment]:
+        if self.streak_count() < self._phase_count():
+            segments, output = [], 0
+            for start, taps, length in zip(*[column.tolist() for column in self.streaks()]):
+                segments.append(Segment(length, output, 1, start, 0, taps))
+                output += length
+            return segments
         first, stop, period, advance = self.pattern()
         starts, counts = self.table()
         leaders = range(first, min(first + period, stop))
@@ -173,9 +192,12 @@ class Sliding(Windows):
             return self.kernel
         if not with_padding:
             return Windows.cells(self, with_padding)
-        if (self.outputs - 1) * self.stride + self.extent <= self.before + self.inputs + self.after:
-            return self.kernel
-        return _one_if_uniform(self._taps_before(self.inputs + self.after))
+        return _one_if_uniform(self._taps_before(self.inputs + self.after)) if self.overhangs else self.kernel
+
+    @property
+    def overhangs(self) -> bool:
+        """Whether the last window reaches past the padding, as `ceil_mode` lets it."""
+        return (self.outputs - 1) * self.stride + self.extent > self.before + self.inputs + self.after
 
     @property
     def may_miss(self) -> bool:
@@ -227,6 +249,10 @@ class Adaptive(Windows):
             Pattern(0, self.outputs, 1, 0) if self.inputs == 1 else Pattern(0, self.outputs, self.m, self.n)
         )
 
+    def streak_count(self) -> int:
+        # From one input to the next, one window may hold both.
+        return min(self.inputs if self.n == 1 else 2 * self.inputs - 1, self.outputs)
+
     def cut(self, first: int, stop: int) -> tuple[int, Adaptive]:
         start, phase = divmod(first * self.n + self.phase, self.m)
         end = -(-(stop * self.n + self.phase) // self.m)
@@ -268,6 +294,13 @@ class Spread(Windows):
         return Pattern(
             first, max(min(self.inputs * self.stride - self.before, self.outputs), first), self.stride, 1
         )
+
+    def streak_count(self) -> int:
+        if self.dilation > 1:
+            return self.outputs
+        # One starts where a window does and one where it ends, which may be the same place.
+        ends = self.inputs if self.kernel % self.stride else self.kernel // self.stride
+        return min(1 + self.inputs + ends, self.outputs)
 
     def cut(self, first: int, stop: int) -> tuple[int, Spread]:
         start = -(((self.kernel - 1) * self.dilation - first - self.before) // self.stride)

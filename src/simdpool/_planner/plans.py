@@ -10,7 +10,7 @@ from .._arrays import dense_strides_in
 from .._dtypes import DTYPES, KINDS, DType, gradient_dtype
 from .._isa import Settings, kernels
 from .._problem import Problem, Reduction
-from .._windows import unpooled
+from .._windows import Sliding, unpooled
 from .arithmetic import Sum, params
 from .finish import finish
 from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch, scratch_for
@@ -18,7 +18,7 @@ from .program import NeedsScratchError, Plan, Program
 from .single_pass import may_take_one_pass
 from .strategies import reduce
 from .tiles import TILE_BYTES, borders_are_cheap, regions, simplified, streaming_shape, tile_shape
-from .values import add_values
+from .values import add_values, reads_twice
 
 _cached = functools.lru_cache(maxsize=256)
 _CELLS_TO_A_TALLY = 32  # that take as long to zero in float32 and to round as one input takes to tally
@@ -64,10 +64,11 @@ def pooling(
 
     windows = [axis.windows for axis in axes]
     # A kernel can divide as it stores only if all its windows have one divisor.
-    counts_cells = reduction.name == "mean" and not (
-        reduction.divisor or reduction.count_include_pad or reduction.ignore_nan
+    counts_cells = reduction.name == "mean" and not (reduction.divisor or reduction.ignore_nan)
+    is_uneven = not reduction.count_include_pad or any(
+        [isinstance(w, Sliding) and w.overhangs for w in windows]
     )
-    parts_borders = counts_cells and borders_are_cheap(windows)
+    parts_borders = counts_cells and is_uneven and borders_are_cheap(windows)
 
     def plan(tile: Sequence[int], streams: bool) -> Plan:
         program = Program(settings, sizes, itemsizes, streams)
@@ -81,7 +82,7 @@ def pooling(
         return program.finish()
 
     scratch_itemsize = dtype.itemsize if reduction.selects else max(dtype.itemsize, 4)
-    cached = tile_shape(windows, scratch_itemsize, settings.tile_bytes)
+    cached = tile_shape(windows, scratch_itemsize, settings.tile_bytes, reads_twice=reads_twice(reduction))
     may_stream = not settings.tile_bytes and may_take_one_pass(windows)
     if may_stream and (long := streaming_shape(windows, dtype.itemsize)) != cached:
         with contextlib.suppress(NeedsScratchError):

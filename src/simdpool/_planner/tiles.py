@@ -12,6 +12,7 @@ from .memory import Axis, Loop
 TILE_BYTES = 32 * 1024  # of a tile after its first pass: scratch that stays in the first-level cache
 _SHORTEST_RUN_BYTES = 256
 _SHORTEST_STREAM_BYTES = 4096  # the same where reading the input is nearly all the work
+_AMPLE_INPUT_BYTES = 2**19
 _FEW_TAPS = 64
 _LONGEST_ROW_BYTES = 2**20
 _MOST_IRREGULAR_TILES = 16  # along an axis whose tiles each need planning
@@ -60,7 +61,11 @@ def _continues(outer: Axis, inner: Axis) -> bool:
 
 
 def tile_shape(
-    windows: Sequence[Windows], itemsize: int, tile_bytes: int | None, usual_bytes: int = TILE_BYTES
+    windows: Sequence[Windows],
+    itemsize: int,
+    tile_bytes: int | None,
+    usual_bytes: int = TILE_BYTES,
+    reads_twice: bool = False,
 ) -> list[int]:
     """The outputs of a tile along each axis. Outer axes are cut first, which keeps the runs long."""
     budget = max((tile_bytes or usual_bytes) // itemsize, 1)
@@ -84,8 +89,11 @@ def tile_shape(
             least = max(
                 math.ceil(_overlap(along) * (2 if pooled[:1] == [position] and len(pooled) > 1 else 4)), 1
             )
-            run = shortest_run // (itemsize * math.prod(shape[position + 1 :]))
-            least = max(least, run)
+            later = windows[position + 1 :]
+            run = shortest_run // (itemsize * math.prod([w.outputs for w in later]))
+            # Much input makes up for few outputs. If it is read twice, it must stay in the cache.
+            ample = shortest_run if reads_twice else _AMPLE_INPUT_BYTES
+            least = max(least, min(run, ample // (itemsize * math.prod([w.inputs for w in later]))))
         count = max(int(along.outputs * budget / size), least)
         first, stop, period, _ = along.pattern()
         if not along.pools and position == len(windows) - 1 and not tile_bytes:

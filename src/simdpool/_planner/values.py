@@ -12,6 +12,12 @@ from .program import Program
 from .strategies import reduce
 
 
+def reads_twice(reduction: Reduction) -> bool:
+    """Whether a second sum has to count the numbers, or to add up the high halves of 64-bit integers."""
+    has_halves = reduction.name == "mean" and reduction.dtype.itemsize == 8 and not is_float(reduction.dtype)
+    return has_halves or (reduction.ignore_nan and not reduction.selects)
+
+
 def add_values(
     program: Program, reduction: Reduction, source: View, windows: Sequence[Windows], target: View
 ) -> None:
@@ -31,7 +37,7 @@ def add_values(
         finish(
             program, arithmetic, sums(kind, mask=ones(lane)), windows, target, sums(kind, flip=bits(1, lane))
         )
-    elif reduction.name == "mean" and source.kind in ("u64", "s64"):
+    elif reads_twice(reduction):
         sign = 2**31 if dtype.kind == "i" else 0
         wrapped, highs = sums("s64"), sums("s64half", flip=sign, bias=sign)
         finish(program, arithmetic, wrapped, windows, target, highs)
