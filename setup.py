@@ -48,6 +48,9 @@ class BuildKernels(build_ext):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             extension.extra_objects = list(pool.map(lambda job: self.compile_if_stale(*job), jobs))
         extension.depends = extension.extra_objects
+        extension.extra_link_args = (
+            [] if "-g" in FLAGS else ["-s"]
+        )  # only profilers and debuggers read symbols
         super().build_extension(extension)
 
     def compile_if_stale(self, source, flags):

@@ -117,6 +117,17 @@ struct simdpool_spans {
   ptrdiff_t output_stride;  // from one window's output to the next
 };
 
+// patches: each of the `down` windows with each of those `across`, over one channel. None is empty, and a plane
+// has no more than SIMDPOOL_MOST_PATCHES. The outputs have no gaps, even between planes.
+enum { SIMDPOOL_MOST_PATCHES = 64 };
+struct simdpool_patches {
+  struct simdpool_loop planes;
+  ptrdiff_t down_count, across_count;
+  const struct simdpool_window *down, *across;
+  ptrdiff_t row_stride;
+  ptrdiff_t inputs;  // per row: at least one vector
+};
+
 // Evenly spaced windows along an axis. Output i folds the positions from i * stride - before on;
 // those outside [0, inputs) are padding.
 struct simdpool_walk {
@@ -182,10 +193,13 @@ struct simdpool_blocks {
   ptrdiff_t index_bytes;  // 4 or 8
 };
 
-// fill: each row has one input, which is the only tap of all its `run` outputs.
+// fill: streaks of outputs that share a window of contiguous taps. Each window's `index` is the length of
+// its streak, above 0. Those add up to `outputs`.
 struct simdpool_fill {
   struct simdpool_loop rows;
-  ptrdiff_t run;  // at least one vector
+  ptrdiff_t window_count;
+  const struct simdpool_window* windows;
+  ptrdiff_t outputs;  // per row
 };
 
 // Up to one vector of outputs, made from two vectors of input.
@@ -224,6 +238,7 @@ struct simdpool_argspans {
   bool scale_cross;       // multiply cross.indices by each window's count
   ptrdiff_t index_bytes;  // 1, 2, 4 or 8
   const void* channel_indices;  // if set, an index to add for each channel, `lane_index_bytes` wide
+  bool ascends;  // a promise that indices, with extra_input added, ascend from tap to tap and from run to run
 };
 
 // argrows: unzip for windows of 2 at stride 2, and of 3 at stride 1 or 2. It also writes each winner's index to
@@ -258,6 +273,7 @@ struct simdpool_scatter {
 union simdpool_args {
   struct simdpool_taps taps;
   struct simdpool_spans spans;
+  struct simdpool_patches patches;
   struct simdpool_scan scan;
   struct simdpool_slide slide;
   struct simdpool_ladder ladder;

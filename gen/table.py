@@ -42,6 +42,7 @@ SPANS = Family("spans", scalar=True)
 LONG_SPANS = Family("spans", (Variant("long", long=True),), scalar=True)
 COLLAPSE = Family("collapse")
 LONG_COLLAPSE = Family("collapse", LONG_SPANS.variants)
+PATCHES = Family("patches", is_large=True)
 SCAN = Family("scan")
 SLIDE_3 = Family("slide", tuple(Variant(f"3s{s}", kernel=3, stride=s) for s in (1, 2)), is_large=True)
 SLIDE_5 = Family("slide", (Variant("5s1", kernel=5, stride=1),), is_large=True)
@@ -164,22 +165,23 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for fold in ("max", "min"):
         # Many channels mean a network, and those take no min.
         families = (*EXTREME, SLIDE_5) if fold == "max" else EXTREME
+        singles = (*families, PATCHES) if fold == "max" else families
         for dtype, encodings in ENCODINGS.items():
             if fold == "min" and DTYPES[dtype].bits < 32:
                 continue  # the max kernels below do that, with one more xor
             # Where half floats go by their keys, h16 has all their other families.
+            own = singles if dtype == "f32" else families
             yield tuple(
-                _reducer(dtype, fold, dtype, lane, (TAPS_9P,) if how == "key" else families, "extremum", how)
+                _reducer(dtype, fold, dtype, lane, (TAPS_9P,) if how == "key" else own, "extremum", how)
                 for how, lane in encodings
             )
-        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", families, "extremum", "native"),)
+        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", singles, "extremum", "native"),)
     yield (_reducer("h16", "max", "s16", "s16", (*EXTREME, SLIDE_5), "extremum", "half_key"),)
     for lane in ("u8", "s16"):
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, EXTREME, "extremum", "inverted"),)
     for lane in ("s32", "s64"):  # k32 and k64 have their other families, where decoding counts for less
-        yield (
-            _reducer(f"x{lane[1:]}", "max", lane, lane, (TAPS_9P, TAPS, COLLAPSE), "extremum", "inverted"),
-        )
+        some = (TAPS_9P, TAPS, COLLAPSE, UNZIP, GATHER)
+        yield (_reducer(f"x{lane[1:]}", "max", lane, lane, some, "extremum", "inverted"),)
     for bits in (16, 32, 64):
         keyed = tuple(family for family in EXTREME if bits < 64 or family != DESCEND_5)
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", keyed, "extremum", "any_key"),)
@@ -197,7 +199,7 @@ def _sums() -> Iterator[Reducer]:
         families += (SCAN, UNZIP) * (dtype == "s64") + (HALVE,) * (dtype in ("u8", "s8", "u16"))
         families += FIVES * (dtype in ("u8", "f32")) + (DESCEND_5,) * (dtype == "u16")
         families += (SPREAD, FILL) * DTYPES[dtype].floating
-        yield _sum(dtype, dtype, "plain", families + BLOCKS * (dtype in TRAINED))
+        yield _sum(dtype, dtype, "plain", families + (*BLOCKS, PATCHES) * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
     yield _reducer("s16short", "sum", "s16", "s16", (TAPS_9P, TAPS, SPANS), "sum", "plain")
     yield _sum("s64half", "s64", "half", (TAPS, GATHER))

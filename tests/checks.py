@@ -43,9 +43,9 @@ class Setting:
 
 
 def reachable_strategies():
-    """A ladder needs permutes that not every CPU has."""
+    """Not every CPU has the kernels for these two."""
     families = {k.family for k in simdpool.microkernels() if k.isa in simdpool.available_isas()}
-    return set(STRATEGIES) - ({"ladder"} - families)
+    return set(STRATEGIES) - ({"ladder", "patches"} - families)
 
 
 def assert_between(actual, least, greatest):

@@ -118,6 +118,19 @@ def test_gradients_at_stride_two(operator, dtype, isa, emulated):
             check_unpool(case, setting)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_gradients_of_long_windows_come_in_streaks(dtype, isa, emulated):
+    """With gaps between the windows, with overlaps, and with cells after the last."""
+    windows = [dict(kernel=k, stride=s, padding=p) for k, s, p in [(40, 40, 0), (30, 70, 5), (90, 35, 44)]]
+    layouts = [((3, 431), (1,)), ((431, 9), (0,)), ((2, 95, 131), (1, 2))]
+    every = list(itertools.product([*windows, dict(output_size=3), dict(output_size=7)], layouts))
+    for seed, (window, (shape, axes)) in enumerate(every[:: 4 if emulated else 1]):
+        case = Case(
+            "AvgPool" if "kernel" in window else "AdaptiveAvgPool", shape, dtype, window | {"axes": axes}
+        )
+        check_backward(case, Setting(isa, None, [None, 512][seed % 2], flush=["start", "end"][seed // 2 % 2]))
+
+
 def test_indices_from_pooling_need_no_second_plan(isa):
     """A kernel that miscounted would still give the right gradient, by way of the scatter."""
     for case, tile_bytes in stride_two_cases("MaxPool", "float32"):

@@ -153,6 +153,30 @@ def test_borders_of_a_mean_have_their_own_divisors(shape, kernel, dtype, isa):
         check_forward(Case("AvgPool", shape, dtype, arguments, "peaks", stride), Setting(isa))
 
 
+@pytest.mark.parametrize("counts_padding", [False, True])
+def test_windows_that_overhang_the_padding_have_their_own_divisors(counts_padding, isa):
+    for padding in (0, 1):
+        arguments = dict(kernel=3, stride=2, padding=padding, ceil_mode=True, axes=(0, 1))
+        case = Case("AvgPool", (12, 14, 20), "float32", arguments | {"count_include_pad": counts_padding})
+        check_forward(case, Setting(isa))
+        with simdpool.use_isa(isa):
+            assert not any("finish" in name for name in case.op.explain(case.x).kernels)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+def test_a_few_windows_in_each_of_many_planes(dtype, isa):
+    for seed, (shape, size) in enumerate([((9, 19, 23), (3, 4)), ((6, 40, 17), (7, 2)), ((5, 300), (7,))]):
+        for operator in ("AdaptiveMaxPool", "AdaptiveAvgPool"):
+            case = Case(operator, shape, dtype, {"output_size": size}, "specials", seed)
+            check_forward(case, Setting(isa, "patches", flush=["start", "end"][seed % 2]))
+    plan = simdpool.AdaptiveAvgPool((4, 4)).explain(np.zeros((8, 21, 21), dtype))
+    assert "patches" in plan.strategies or plan.isa in ("scalar", "sse2")
+
+
+def test_global_pooling_of_large_planes_has_tiles_for_threads():
+    assert simdpool.AdaptiveAvgPool((1, 1)).explain(np.zeros((256, 64, 64), np.float32)).tiles >= 8
+
+
 def test_the_catalogue_reaches_every_strategy():
     seen = set()
     for operator, dtype in [("MaxPool", "float32"), ("MaxPool", "uint8"), ("AvgPool", "float32")]:

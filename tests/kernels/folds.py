@@ -6,6 +6,8 @@ from .calls import Call, Output, entry
 from .reducers import make_reducer
 from .values import DTYPES, widened
 
+PRIOR_INDICES = 50  # an earlier pass leaves indices below this
+
 
 class Fold(Call):
     """`taps`, `present` and `positions` broadcast together; their first `tap_axes` count the taps.
@@ -59,7 +61,7 @@ class ArgFold(Fold):
         lane_bytes = entry(self.kernel).lane_index_bytes
         self.indices = self.as_matrix(indices)
         if has_prior:
-            self.extra_input = dice.arrays.integers(0, 50, self.input.size, f"i{lane_bytes}")
+            self.extra_input = dice.arrays.integers(0, PRIOR_INDICES, self.input.size, f"i{lane_bytes}")
             self.indices = self.indices + self.extra_input[self.taps]
 
         highest = int(self.indices.max())

@@ -300,6 +300,33 @@ OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_8(head, u8_max_load(&state, row + 0 * apart, 32), u8_max_identity(&state));
+      vec acc1 = v_select_8(head, u8_max_load(&state, row + 1 * apart, 32), u8_max_identity(&state));
+      vec acc2 = v_select_8(head, u8_max_load(&state, row + 2 * apart, 32), u8_max_identity(&state));
+      vec acc3 = v_select_8(head, u8_max_load(&state, row + 3 * apart, 32), u8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * apart, 32));
+        acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * apart, 32));
+        acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * apart, 32));
+        acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u8_max_pack_halves(u8_max_pack_pairs(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), u8_max_pack_pairs(u8_max_pack_pairs(pending[4], pending[5]), u8_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -311,27 +338,29 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_8(tail, u8_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_8(tail, u8_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_8(tail, u8_max_load(&state, row + 3 * step + whole, 32), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 32) {
-          acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * step, 32));
-          acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * step, 32));
-          acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 32));
-          acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      u8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), u8_max_pack_pairs(u8_max_pack_pairs(pending[4], pending[5]), u8_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) u8_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      u8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) u8_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -364,7 +393,14 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
         pending[count] = v_select_8(m_between_8(0, left), u8_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 32) / 1;
+          acc = v_select_8(m_between_8(0, head), u8_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 64);
           const vec v0 = u8_max_load(&state, p + 0, 32);
           const vec v1 = u8_max_load(&state, p + 32, 32);
           const vec v2 = u8_max_load(&state, p + 64, 32);
@@ -2302,6 +2338,33 @@ OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s8_max_rows(
+    const int8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_8(head, s8_max_load(&state, row + 0 * apart, 32), s8_max_identity(&state));
+      vec acc1 = v_select_8(head, s8_max_load(&state, row + 1 * apart, 32), s8_max_identity(&state));
+      vec acc2 = v_select_8(head, s8_max_load(&state, row + 2 * apart, 32), s8_max_identity(&state));
+      vec acc3 = v_select_8(head, s8_max_load(&state, row + 3 * apart, 32), s8_max_identity(&state));
+      const int8_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * apart, 32));
+        acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * apart, 32));
+        acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * apart, 32));
+        acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s8_max_pack_halves(s8_max_pack_pairs(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), s8_max_pack_pairs(s8_max_pack_pairs(pending[4], pending[5]), s8_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2313,27 +2376,29 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_8(tail, s8_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_8(tail, s8_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_8(tail, s8_max_load(&state, row + 3 * step + whole, 32), identity);
-        const int8_t* p = row;
-        for (; p < row + whole; p += 32) {
-          acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * step, 32));
-          acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * step, 32));
-          acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 32));
-          acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      s8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), s8_max_pack_pairs(s8_max_pack_pairs(pending[4], pending[5]), s8_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) s8_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      s8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) s8_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2366,7 +2431,14 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
         pending[count] = v_select_8(m_between_8(0, left), s8_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 32) / 1;
+          acc = v_select_8(m_between_8(0, head), s8_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 64);
           const vec v0 = s8_max_load(&state, p + 0, 32);
           const vec v1 = s8_max_load(&state, p + 32, 32);
           const vec v2 = s8_max_load(&state, p + 64, 32);
@@ -4304,6 +4376,33 @@ OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u16_max_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u16_max state = u16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_16(head, u16_max_load(&state, row + 0 * apart, 16), u16_max_identity(&state));
+      vec acc1 = v_select_16(head, u16_max_load(&state, row + 1 * apart, 16), u16_max_identity(&state));
+      vec acc2 = v_select_16(head, u16_max_load(&state, row + 2 * apart, 16), u16_max_identity(&state));
+      vec acc3 = v_select_16(head, u16_max_load(&state, row + 3 * apart, 16), u16_max_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * apart, 16));
+        acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * apart, 16));
+        acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * apart, 16));
+        acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u16_max_pack_halves(u16_max_pack_pairs(pending[0], pending[1]), u16_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4315,27 +4414,29 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_16(tail, u16_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_16(tail, u16_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_16(tail, u16_max_load(&state, row + 3 * step + whole, 16), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * step, 16));
-          acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * step, 16));
-          acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 16));
-          acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      u16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u16_max_store(&state, output, y, u16_max_pack_halves(u16_max_pack_pairs(pending[0], pending[1]), u16_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) u16_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      u16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) u16_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4368,7 +4469,14 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx2_u16(
         pending[count] = v_select_16(m_between_16(0, left), u16_max_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 32) / 2;
+          acc = v_select_16(m_between_16(0, head), u16_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
           const vec v0 = u16_max_load(&state, p + 0, 16);
           const vec v1 = u16_max_load(&state, p + 16, 16);
           const vec v2 = u16_max_load(&state, p + 32, 16);
@@ -6306,6 +6414,33 @@ OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s16_max state = s16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_16(head, s16_max_load(&state, row + 0 * apart, 16), s16_max_identity(&state));
+      vec acc1 = v_select_16(head, s16_max_load(&state, row + 1 * apart, 16), s16_max_identity(&state));
+      vec acc2 = v_select_16(head, s16_max_load(&state, row + 2 * apart, 16), s16_max_identity(&state));
+      vec acc3 = v_select_16(head, s16_max_load(&state, row + 3 * apart, 16), s16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * apart, 16));
+        acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * apart, 16));
+        acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * apart, 16));
+        acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s16_max_pack_halves(s16_max_pack_pairs(pending[0], pending[1]), s16_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6317,27 +6452,29 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_16(tail, s16_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_16(tail, s16_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_16(tail, s16_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * step, 16));
-          acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * step, 16));
-          acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 16));
-          acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      s16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s16_max_store(&state, output, y, s16_max_pack_halves(s16_max_pack_pairs(pending[0], pending[1]), s16_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) s16_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      s16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) s16_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -6370,7 +6507,14 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx2_u16(
         pending[count] = v_select_16(m_between_16(0, left), s16_max_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 32) / 2;
+          acc = v_select_16(m_between_16(0, head), s16_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
           const vec v0 = s16_max_load(&state, p + 0, 16);
           const vec v1 = s16_max_load(&state, p + 16, 16);
           const vec v2 = s16_max_load(&state, p + 32, 16);
@@ -8682,6 +8826,39 @@ OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
   return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_max_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_max state = f32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_max_load(&state, row + 0 * apart, 8), f32_max_identity(&state));
+      vec acc1 = v_select_32(head, f32_max_load(&state, row + 1 * apart, 8), f32_max_identity(&state));
+      vec acc2 = v_select_32(head, f32_max_load(&state, row + 2 * apart, 8), f32_max_identity(&state));
+      vec acc3 = v_select_32(head, f32_max_load(&state, row + 3 * apart, 8), f32_max_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 16; left > 0; left--, p += 16) {
+        acc0 = f32_max_fold(acc0, f32_max_fold(f32_max_load(&state, p + 0 * apart, 8), f32_max_load(&state, p + 0 * apart + 8, 8)));
+        acc1 = f32_max_fold(acc1, f32_max_fold(f32_max_load(&state, p + 1 * apart, 8), f32_max_load(&state, p + 1 * apart + 8, 8)));
+        acc2 = f32_max_fold(acc2, f32_max_fold(f32_max_load(&state, p + 2 * apart, 8), f32_max_load(&state, p + 2 * apart + 8, 8)));
+        acc3 = f32_max_fold(acc3, f32_max_fold(f32_max_load(&state, p + 3 * apart, 8), f32_max_load(&state, p + 3 * apart + 8, 8)));
+      }
+      if ((count - some) & 8) {
+        acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * apart, 8));
+        acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * apart, 8));
+        acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * apart, 8));
+        acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f32_max_pack_pairs(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = f32_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8693,27 +8870,29 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, f32_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, f32_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, f32_max_load(&state, row + 3 * step + whole, 8), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * step, 8));
-          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * step, 8));
-          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 8));
-          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f32_max_pack_pairs(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_max_store(&state, output, y, f32_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f32_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f32_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -8746,7 +8925,14 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx2_u8(
         pending[count] = v_select_32(m_between_32(0, left), f32_max_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 32) / 4;
+          acc = v_select_32(m_between_32(0, head), f32_max_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = f32_max_load(&state, p + 0, 8);
           const vec v1 = f32_max_load(&state, p + 8, 8);
           const vec v2 = f32_max_load(&state, p + 16, 8);
@@ -10467,6 +10653,67 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__avx2_u8(
   }
 }
 
+void simdpool_f32_maxpool_minmax_ukernel_patches__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct f32_max state = f32_max_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  const vec identity = f32_max_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const float* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const float* p = row + column->start;
+        vec acc0 = f32_max_load(&state, p, 8);
+        vec acc1 = f32_max_load(&state, p + in1, 8);
+        vec acc2 = f32_max_load(&state, p + in2, 8);
+        vec acc3 = f32_max_load(&state, p + in3, 8);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 8));
+          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 8));
+          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 8));
+          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 8));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 8) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 8));
+            acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 8));
+            acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 8));
+            acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 8));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 8) {
+      const ptrdiff_t count = least(planes * windows - i, 8);
+      f32_max_store(&state, output, plane * windows + i, f32_max_pack(pending + i, count), count);
+    }
+  }
+}
+
 // ---- f64_max ------------------------------------------------------------------------------------
 
 struct f64_max {
@@ -10760,6 +11007,33 @@ OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
   return f64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f64_max_rows(
+    const double* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f64_max state = f64_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, f64_max_load(&state, row + 0 * apart, 4), f64_max_identity(&state));
+      vec acc1 = v_select_64(head, f64_max_load(&state, row + 1 * apart, 4), f64_max_identity(&state));
+      vec acc2 = v_select_64(head, f64_max_load(&state, row + 2 * apart, 4), f64_max_identity(&state));
+      vec acc3 = v_select_64(head, f64_max_load(&state, row + 3 * apart, 4), f64_max_identity(&state));
+      const double* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = f64_max_fold(acc0, f64_max_load(&state, p + 0 * apart, 4));
+        acc1 = f64_max_fold(acc1, f64_max_load(&state, p + 1 * apart, 4));
+        acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * apart, 4));
+        acc3 = f64_max_fold(acc3, f64_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f64_max_pack_halves(f64_max_pack_pairs(acc0, acc1), f64_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10771,27 +11045,29 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, f64_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, f64_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, f64_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, f64_max_load(&state, row + 3 * step + whole, 4), identity);
-        const double* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f64_max_fold(acc0, f64_max_load(&state, p + 0 * step, 4));
-          acc1 = f64_max_fold(acc1, f64_max_load(&state, p + 1 * step, 4));
-          acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * step, 4));
-          acc3 = f64_max_fold(acc3, f64_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f64_max_pack_halves(f64_max_pack_pairs(acc0, acc1), f64_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const double* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f64_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f64_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f64_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f64_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f64_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -10824,7 +11100,14 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx2_u4(
         pending[count] = v_select_64(m_between_64(0, left), f64_max_load(&state, p, 4), identity);
       } else {
         vec acc = identity;
+        if (left >= 48) {
+          const ptrdiff_t head = 4 - skew(p, 32) / 8;
+          acc = v_select_64(m_between_64(0, head), f64_max_load(&state, p, 4), identity);
+          p += head, left -= head;
+        }
         for (; left >= 16; left -= 16, p += 16) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
           const vec v0 = f64_max_load(&state, p + 0, 4);
           const vec v1 = f64_max_load(&state, p + 4, 4);
           const vec v2 = f64_max_load(&state, p + 8, 4);
@@ -12763,6 +13046,39 @@ OUT_OF_LINE vec f32_hastymax_pack(vec* vectors, ptrdiff_t count) {
   return f32_hastymax_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_hastymax_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_hastymax_load(&state, row + 0 * apart, 8), f32_hastymax_identity(&state));
+      vec acc1 = v_select_32(head, f32_hastymax_load(&state, row + 1 * apart, 8), f32_hastymax_identity(&state));
+      vec acc2 = v_select_32(head, f32_hastymax_load(&state, row + 2 * apart, 8), f32_hastymax_identity(&state));
+      vec acc3 = v_select_32(head, f32_hastymax_load(&state, row + 3 * apart, 8), f32_hastymax_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 16; left > 0; left--, p += 16) {
+        acc0 = f32_hastymax_fold(acc0, f32_hastymax_fold(f32_hastymax_load(&state, p + 0 * apart, 8), f32_hastymax_load(&state, p + 0 * apart + 8, 8)));
+        acc1 = f32_hastymax_fold(acc1, f32_hastymax_fold(f32_hastymax_load(&state, p + 1 * apart, 8), f32_hastymax_load(&state, p + 1 * apart + 8, 8)));
+        acc2 = f32_hastymax_fold(acc2, f32_hastymax_fold(f32_hastymax_load(&state, p + 2 * apart, 8), f32_hastymax_load(&state, p + 2 * apart + 8, 8)));
+        acc3 = f32_hastymax_fold(acc3, f32_hastymax_fold(f32_hastymax_load(&state, p + 3 * apart, 8), f32_hastymax_load(&state, p + 3 * apart + 8, 8)));
+      }
+      if ((count - some) & 8) {
+        acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * apart, 8));
+        acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * apart, 8));
+        acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * apart, 8));
+        acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
+    }
+    *results++ = f32_hastymax_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12774,27 +13090,29 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_hastymax_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, f32_hastymax_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, f32_hastymax_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, f32_hastymax_load(&state, row + 3 * step + whole, 8), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * step, 8));
-          acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * step, 8));
-          acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 8));
-          acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f32_hastymax_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_hastymax_store(&state, output, y, f32_hastymax_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f32_hastymax_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f32_hastymax_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f32_hastymax_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -12827,7 +13145,14 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx2_u8(
         pending[count] = v_select_32(m_between_32(0, left), f32_hastymax_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 32) / 4;
+          acc = v_select_32(m_between_32(0, head), f32_hastymax_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = f32_hastymax_load(&state, p + 0, 8);
           const vec v1 = f32_hastymax_load(&state, p + 8, 8);
           const vec v2 = f32_hastymax_load(&state, p + 16, 8);
@@ -14548,6 +14873,67 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__avx2_u8(
   }
 }
 
+void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  const vec identity = f32_hastymax_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const float* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const float* p = row + column->start;
+        vec acc0 = f32_hastymax_load(&state, p, 8);
+        vec acc1 = f32_hastymax_load(&state, p + in1, 8);
+        vec acc2 = f32_hastymax_load(&state, p + in2, 8);
+        vec acc3 = f32_hastymax_load(&state, p + in3, 8);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 8));
+          acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 8));
+          acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 8));
+          acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 8));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 8) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 8));
+            acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 8));
+            acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 8));
+            acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 8));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 8) {
+      const ptrdiff_t count = least(planes * windows - i, 8);
+      f32_hastymax_store(&state, output, plane * windows + i, f32_hastymax_pack(pending + i, count), count);
+    }
+  }
+}
+
 // ---- h16_max ------------------------------------------------------------------------------------
 
 // The max of either 16-bit float. params->bias is plus (to ignore them) or minus the number of NaNs of one sign.
@@ -14866,6 +15252,33 @@ OUT_OF_LINE vec h16_max_pack(vec* vectors, ptrdiff_t count) {
   return h16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void h16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_16(head, h16_max_load(&state, row + 0 * apart, 16), h16_max_identity(&state));
+      vec acc1 = v_select_16(head, h16_max_load(&state, row + 1 * apart, 16), h16_max_identity(&state));
+      vec acc2 = v_select_16(head, h16_max_load(&state, row + 2 * apart, 16), h16_max_identity(&state));
+      vec acc3 = v_select_16(head, h16_max_load(&state, row + 3 * apart, 16), h16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * apart, 16));
+        acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * apart, 16));
+        acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * apart, 16));
+        acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = h16_max_pack_halves(h16_max_pack_pairs(pending[0], pending[1]), h16_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_h16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14877,27 +15290,29 @@ void simdpool_h16_maxpool_minmax_ukernel_collapse__avx2_u16(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, h16_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_16(tail, h16_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_16(tail, h16_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_16(tail, h16_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * step, 16));
-          acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * step, 16));
-          acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * step, 16));
-          acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      h16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      h16_max_store(&state, output, y, h16_max_pack_halves(h16_max_pack_pairs(pending[0], pending[1]), h16_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) h16_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      h16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) h16_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -14930,7 +15345,14 @@ void simdpool_h16_maxpool_minmax_ukernel_collapse__avx2_u16(
         pending[count] = v_select_16(m_between_16(0, left), h16_max_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 32) / 2;
+          acc = v_select_16(m_between_16(0, head), h16_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
           const vec v0 = h16_max_load(&state, p + 0, 16);
           const vec v1 = h16_max_load(&state, p + 16, 16);
           const vec v2 = h16_max_load(&state, p + 32, 16);
@@ -16870,6 +17292,33 @@ OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_8(head, x8_max_load(&state, row + 0 * apart, 32), x8_max_identity(&state));
+      vec acc1 = v_select_8(head, x8_max_load(&state, row + 1 * apart, 32), x8_max_identity(&state));
+      vec acc2 = v_select_8(head, x8_max_load(&state, row + 2 * apart, 32), x8_max_identity(&state));
+      vec acc3 = v_select_8(head, x8_max_load(&state, row + 3 * apart, 32), x8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * apart, 32));
+        acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * apart, 32));
+        acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * apart, 32));
+        acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x8_max_pack_halves(x8_max_pack_pairs(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), x8_max_pack_pairs(x8_max_pack_pairs(pending[4], pending[5]), x8_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16881,27 +17330,29 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_8(tail, x8_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_8(tail, x8_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 32), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 32) {
-          acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 32));
-          acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 32));
-          acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 32));
-          acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      x8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), x8_max_pack_pairs(x8_max_pack_pairs(pending[4], pending[5]), x8_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) x8_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      x8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) x8_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -16934,7 +17385,14 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
         pending[count] = v_select_8(m_between_8(0, left), x8_max_load(&state, p, 32), identity);
       } else {
         vec acc = identity;
+        if (left >= 384) {
+          const ptrdiff_t head = 32 - skew(p, 32) / 1;
+          acc = v_select_8(m_between_8(0, head), x8_max_load(&state, p, 32), identity);
+          p += head, left -= head;
+        }
         for (; left >= 128; left -= 128, p += 128) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 64);
           const vec v0 = x8_max_load(&state, p + 0, 32);
           const vec v1 = x8_max_load(&state, p + 32, 32);
           const vec v2 = x8_max_load(&state, p + 64, 32);
@@ -18743,6 +19201,33 @@ OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_16(head, x16_max_load(&state, row + 0 * apart, 16), x16_max_identity(&state));
+      vec acc1 = v_select_16(head, x16_max_load(&state, row + 1 * apart, 16), x16_max_identity(&state));
+      vec acc2 = v_select_16(head, x16_max_load(&state, row + 2 * apart, 16), x16_max_identity(&state));
+      vec acc3 = v_select_16(head, x16_max_load(&state, row + 3 * apart, 16), x16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * apart, 16));
+        acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * apart, 16));
+        acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * apart, 16));
+        acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x16_max_pack_halves(x16_max_pack_pairs(pending[0], pending[1]), x16_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18754,27 +19239,29 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_16(tail, x16_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_16(tail, x16_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 16));
-          acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 16));
-          acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 16));
-          acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      x16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x16_max_store(&state, output, y, x16_max_pack_halves(x16_max_pack_pairs(pending[0], pending[1]), x16_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) x16_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      x16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) x16_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -18807,7 +19294,14 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx2_u16(
         pending[count] = v_select_16(m_between_16(0, left), x16_max_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 32) / 2;
+          acc = v_select_16(m_between_16(0, head), x16_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
           const vec v0 = x16_max_load(&state, p + 0, 16);
           const vec v1 = x16_max_load(&state, p + 16, 16);
           const vec v2 = x16_max_load(&state, p + 32, 16);
@@ -20636,6 +21130,33 @@ OUT_OF_LINE vec x32_max_pack(vec* vectors, ptrdiff_t count) {
   return x32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x32_max state = x32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, x32_max_load(&state, row + 0 * apart, 8), x32_max_identity(&state));
+      vec acc1 = v_select_32(head, x32_max_load(&state, row + 1 * apart, 8), x32_max_identity(&state));
+      vec acc2 = v_select_32(head, x32_max_load(&state, row + 2 * apart, 8), x32_max_identity(&state));
+      vec acc3 = v_select_32(head, x32_max_load(&state, row + 3 * apart, 8), x32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * apart, 8));
+        acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * apart, 8));
+        acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * apart, 8));
+        acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = x32_max_pack_pairs(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x32_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_x32_maxpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -20647,27 +21168,29 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, x32_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, x32_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, x32_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, x32_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * step, 8));
-          acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * step, 8));
-          acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * step, 8));
-          acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = x32_max_pack_pairs(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      x32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x32_max_store(&state, output, y, x32_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) x32_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      x32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) x32_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -20700,7 +21223,14 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__avx2_u8(
         pending[count] = v_select_32(m_between_32(0, left), x32_max_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 32) / 4;
+          acc = v_select_32(m_between_32(0, head), x32_max_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = x32_max_load(&state, p + 0, 8);
           const vec v1 = x32_max_load(&state, p + 8, 8);
           const vec v2 = x32_max_load(&state, p + 16, 8);
@@ -20718,6 +21248,321 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__avx2_u8(
     if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
       x32_max_store(&state, output, y * a.rows.output + a.window_count - count, x32_max_pack(pending, count), count);
       count = 0;
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 8);
+          vec high = x32_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        const vec result = x32_max_fold_pairs(low0, high0);
+        
+        x32_max_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 8);
+        vec high = x32_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 16;
+      const vec result = x32_max_fold_pairs(low0, high0);
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_3s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x32_max_fold(before, x32_max_decode(&state, v_splat_32(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 8);
+          vec high = x32_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = x32_max_fold(x32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        
+        x32_max_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 8);
+        vec high = x32_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = x32_max_fold(x32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_4s4__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (4 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 8);
+          vec high = x32_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        vec low1, high1;
+        {
+          vec low = x32_max_load(&state, p, 8);
+          vec high = x32_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 16;
+        const vec pairs0 = x32_max_fold_pairs(low0, high0);
+        const vec pairs1 = x32_max_fold_pairs(low1, high1);
+        const vec result = x32_max_fold_pairs(pairs0, pairs1);
+        
+        x32_max_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 8);
+        vec high = x32_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 8);
+        vec high = x32_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x32_max_fold(high, x32_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = x32_max_fold_pairs(low0, high0);
+      const vec pairs1 = x32_max_fold_pairs(low1, high1);
+      const vec result = x32_max_fold_pairs(pairs0, pairs1);
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_gather__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x32_max_load(&state, p, 8);
+          vec high = x32_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x32_max_fold(high, x32_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x32_max_fold(result, v_upper_half(result));
+        x32_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x32_max_load(&state, p, 8);
+          vec high = x32_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x32_max_fold(high, x32_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x32_max_fold(result, v_upper_half(result));
+        x32_max_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -21037,6 +21882,33 @@ OUT_OF_LINE vec x64_max_pack(vec* vectors, ptrdiff_t count) {
   return x64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x64_max_rows(
+    const int64_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x64_max state = x64_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, x64_max_load(&state, row + 0 * apart, 4), x64_max_identity(&state));
+      vec acc1 = v_select_64(head, x64_max_load(&state, row + 1 * apart, 4), x64_max_identity(&state));
+      vec acc2 = v_select_64(head, x64_max_load(&state, row + 2 * apart, 4), x64_max_identity(&state));
+      vec acc3 = v_select_64(head, x64_max_load(&state, row + 3 * apart, 4), x64_max_identity(&state));
+      const int64_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = x64_max_fold(acc0, x64_max_load(&state, p + 0 * apart, 4));
+        acc1 = x64_max_fold(acc1, x64_max_load(&state, p + 1 * apart, 4));
+        acc2 = x64_max_fold(acc2, x64_max_load(&state, p + 2 * apart, 4));
+        acc3 = x64_max_fold(acc3, x64_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = x64_max_pack_halves(x64_max_pack_pairs(acc0, acc1), x64_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_x64_maxpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21048,27 +21920,29 @@ void simdpool_x64_maxpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, x64_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, x64_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, x64_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, x64_max_load(&state, row + 3 * step + whole, 4), identity);
-        const int64_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = x64_max_fold(acc0, x64_max_load(&state, p + 0 * step, 4));
-          acc1 = x64_max_fold(acc1, x64_max_load(&state, p + 1 * step, 4));
-          acc2 = x64_max_fold(acc2, x64_max_load(&state, p + 2 * step, 4));
-          acc3 = x64_max_fold(acc3, x64_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = x64_max_pack_halves(x64_max_pack_pairs(acc0, acc1), x64_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int64_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      x64_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x64_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) x64_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      x64_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) x64_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -21101,7 +21975,14 @@ void simdpool_x64_maxpool_minmax_ukernel_collapse__avx2_u4(
         pending[count] = v_select_64(m_between_64(0, left), x64_max_load(&state, p, 4), identity);
       } else {
         vec acc = identity;
+        if (left >= 48) {
+          const ptrdiff_t head = 4 - skew(p, 32) / 8;
+          acc = v_select_64(m_between_64(0, head), x64_max_load(&state, p, 4), identity);
+          p += head, left -= head;
+        }
         for (; left >= 16; left -= 16, p += 16) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
           const vec v0 = x64_max_load(&state, p + 0, 4);
           const vec v1 = x64_max_load(&state, p + 4, 4);
           const vec v2 = x64_max_load(&state, p + 8, 4);
@@ -21119,6 +22000,321 @@ void simdpool_x64_maxpool_minmax_ukernel_collapse__avx2_u4(
     if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
       x64_max_store(&state, output, y * a.rows.output + a.window_count - count, x64_max_pack(pending, count), count);
       count = 0;
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_2s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 4);
+          vec high = x64_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec result = x64_max_fold_pairs(low0, high0);
+        
+        x64_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 4);
+        vec high = x64_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      const vec result = x64_max_fold_pairs(low0, high0);
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_3s2__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x64_max_fold(before, x64_max_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 4);
+          vec high = x64_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = x64_max_fold(x64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        
+        x64_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 4);
+        vec high = x64_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = x64_max_fold(x64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_4s4__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 4);
+          vec high = x64_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        vec low1, high1;
+        {
+          vec low = x64_max_load(&state, p, 4);
+          vec high = x64_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 8;
+        const vec pairs0 = x64_max_fold_pairs(low0, high0);
+        const vec pairs1 = x64_max_fold_pairs(low1, high1);
+        const vec result = x64_max_fold_pairs(pairs0, pairs1);
+        
+        x64_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 4);
+        vec high = x64_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 4);
+        vec high = x64_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x64_max_fold(high, x64_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = x64_max_fold_pairs(low0, high0);
+      const vec pairs1 = x64_max_fold_pairs(low1, high1);
+      const vec result = x64_max_fold_pairs(pairs0, pairs1);
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_gather__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x64_max_load(&state, p, 4);
+          vec high = x64_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x64_max_fold(high, x64_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x64_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x64_max_fold(result, v_upper_half(result));
+        x64_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x64_max_load(&state, p, 4);
+          vec high = x64_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x64_max_fold(high, x64_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x64_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x64_max_fold(result, v_upper_half(result));
+        x64_max_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -21445,6 +22641,33 @@ OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k16_max state = k16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_16(head, k16_max_load(&state, row + 0 * apart, 16), k16_max_identity(&state));
+      vec acc1 = v_select_16(head, k16_max_load(&state, row + 1 * apart, 16), k16_max_identity(&state));
+      vec acc2 = v_select_16(head, k16_max_load(&state, row + 2 * apart, 16), k16_max_identity(&state));
+      vec acc3 = v_select_16(head, k16_max_load(&state, row + 3 * apart, 16), k16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * apart, 16));
+        acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * apart, 16));
+        acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * apart, 16));
+        acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = k16_max_pack_halves(k16_max_pack_pairs(pending[0], pending[1]), k16_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21456,27 +22679,29 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_16(tail, k16_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_16(tail, k16_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_16(tail, k16_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * step, 16));
-          acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * step, 16));
-          acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 16));
-          acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      k16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k16_max_store(&state, output, y, k16_max_pack_halves(k16_max_pack_pairs(pending[0], pending[1]), k16_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) k16_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      k16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) k16_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -21509,7 +22734,14 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx2_u16(
         pending[count] = v_select_16(m_between_16(0, left), k16_max_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 32) / 2;
+          acc = v_select_16(m_between_16(0, head), k16_max_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
         for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
           const vec v0 = k16_max_load(&state, p + 0, 16);
           const vec v1 = k16_max_load(&state, p + 16, 16);
           const vec v2 = k16_max_load(&state, p + 32, 16);
@@ -23341,6 +24573,33 @@ OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
   return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k32_max state = k32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, k32_max_load(&state, row + 0 * apart, 8), k32_max_identity(&state));
+      vec acc1 = v_select_32(head, k32_max_load(&state, row + 1 * apart, 8), k32_max_identity(&state));
+      vec acc2 = v_select_32(head, k32_max_load(&state, row + 2 * apart, 8), k32_max_identity(&state));
+      vec acc3 = v_select_32(head, k32_max_load(&state, row + 3 * apart, 8), k32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * apart, 8));
+        acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * apart, 8));
+        acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * apart, 8));
+        acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = k32_max_pack_pairs(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = k32_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23352,27 +24611,29 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, k32_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, k32_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, k32_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * step, 8));
-          acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * step, 8));
-          acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 8));
-          acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = k32_max_pack_pairs(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      k32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k32_max_store(&state, output, y, k32_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) k32_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      k32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) k32_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -23405,7 +24666,14 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx2_u8(
         pending[count] = v_select_32(m_between_32(0, left), k32_max_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 32) / 4;
+          acc = v_select_32(m_between_32(0, head), k32_max_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = k32_max_load(&state, p + 0, 8);
           const vec v1 = k32_max_load(&state, p + 8, 8);
           const vec v2 = k32_max_load(&state, p + 16, 8);
@@ -25233,6 +26501,33 @@ OUT_OF_LINE vec k64_max_pack(vec* vectors, ptrdiff_t count) {
   return k64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k64_max_rows(
+    const int64_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k64_max state = k64_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, k64_max_load(&state, row + 0 * apart, 4), k64_max_identity(&state));
+      vec acc1 = v_select_64(head, k64_max_load(&state, row + 1 * apart, 4), k64_max_identity(&state));
+      vec acc2 = v_select_64(head, k64_max_load(&state, row + 2 * apart, 4), k64_max_identity(&state));
+      vec acc3 = v_select_64(head, k64_max_load(&state, row + 3 * apart, 4), k64_max_identity(&state));
+      const int64_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = k64_max_fold(acc0, k64_max_load(&state, p + 0 * apart, 4));
+        acc1 = k64_max_fold(acc1, k64_max_load(&state, p + 1 * apart, 4));
+        acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * apart, 4));
+        acc3 = k64_max_fold(acc3, k64_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = k64_max_pack_halves(k64_max_pack_pairs(acc0, acc1), k64_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -25244,27 +26539,29 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, k64_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, k64_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, k64_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, k64_max_load(&state, row + 3 * step + whole, 4), identity);
-        const int64_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = k64_max_fold(acc0, k64_max_load(&state, p + 0 * step, 4));
-          acc1 = k64_max_fold(acc1, k64_max_load(&state, p + 1 * step, 4));
-          acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * step, 4));
-          acc3 = k64_max_fold(acc3, k64_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = k64_max_pack_halves(k64_max_pack_pairs(acc0, acc1), k64_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int64_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      k64_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k64_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) k64_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      k64_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) k64_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -25297,7 +26594,14 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx2_u4(
         pending[count] = v_select_64(m_between_64(0, left), k64_max_load(&state, p, 4), identity);
       } else {
         vec acc = identity;
+        if (left >= 48) {
+          const ptrdiff_t head = 4 - skew(p, 32) / 8;
+          acc = v_select_64(m_between_64(0, head), k64_max_load(&state, p, 4), identity);
+          p += head, left -= head;
+        }
         for (; left >= 16; left -= 16, p += 16) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
           const vec v0 = k64_max_load(&state, p + 0, 4);
           const vec v1 = k64_max_load(&state, p + 4, 4);
           const vec v2 = k64_max_load(&state, p + 8, 4);

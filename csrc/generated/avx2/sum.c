@@ -86,6 +86,8 @@ INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_
 INLINE vec u8_sum_pack_pairs(vec a, vec b) { return u8_sum_fold(v_even_16(a, b), v_odd_16(a, b)); }
 INLINE vec u8_sum_pack_halves(vec a, vec b) { return u8_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec u8_sum_narrowed(vec v) { return v_narrow_16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.u16 == cells;
@@ -118,7 +120,7 @@ INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t off
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 16);
+  v_store((uint8_t*) output + offset, u8_sum_narrowed(v), count * 1, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -375,6 +377,39 @@ OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
   return u8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u8_sum_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_16(head, u8_sum_load(&state, row + 0 * apart, 16), u8_sum_identity(&state));
+      vec acc1 = v_select_16(head, u8_sum_load(&state, row + 1 * apart, 16), u8_sum_identity(&state));
+      vec acc2 = v_select_16(head, u8_sum_load(&state, row + 2 * apart, 16), u8_sum_identity(&state));
+      vec acc3 = v_select_16(head, u8_sum_load(&state, row + 3 * apart, 16), u8_sum_identity(&state));
+      const uint8_t* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 32; left > 0; left--, p += 32) {
+        acc0 = u8_sum_fold(acc0, u8_sum_load_pairs(p + 0 * apart));
+        acc1 = u8_sum_fold(acc1, u8_sum_load_pairs(p + 1 * apart));
+        acc2 = u8_sum_fold(acc2, u8_sum_load_pairs(p + 2 * apart));
+        acc3 = u8_sum_fold(acc3, u8_sum_load_pairs(p + 3 * apart));
+      }
+      if ((count - some) & 16) {
+        acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * apart, 16));
+        acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * apart, 16));
+        acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * apart, 16));
+        acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(acc0, acc1), u8_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = u8_sum_pack_halves(u8_sum_pack_pairs(pending[0], pending[1]), u8_sum_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -386,33 +421,29 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, u8_sum_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_16(tail, u8_sum_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_16(tail, u8_sum_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_16(tail, u8_sum_load(&state, row + 3 * step + whole, 16), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole - 16; p += 32) {
-          acc0 = u8_sum_fold(acc0, u8_sum_load_pairs(p + 0 * step));
-          acc1 = u8_sum_fold(acc1, u8_sum_load_pairs(p + 1 * step));
-          acc2 = u8_sum_fold(acc2, u8_sum_load_pairs(p + 2 * step));
-          acc3 = u8_sum_fold(acc3, u8_sum_load_pairs(p + 3 * step));
-        }
-        for (; p < row + whole; p += 16) {
-          acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * step, 16));
-          acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * step, 16));
-          acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 16));
-          acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(acc0, acc1), u8_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      u8_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u8_sum_store(&state, output, y, u8_sum_pack_halves(u8_sum_pack_pairs(pending[0], pending[1]), u8_sum_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) u8_sum_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      u8_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) u8_sum_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -445,8 +476,19 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__avx2_u16(
         pending[count] = v_select_16(m_between_16(0, left), u8_sum_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
-        for (; left >= 64; left -= 64, p += 64) {
-          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 32)));
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 16) / 1;
+          acc = v_select_16(m_between_16(0, head), u8_sum_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
+        for (; left >= 128; left -= 128, p += 128) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 64);
+          const vec v0 = u8_sum_load_pairs(p + 0);
+          const vec v1 = u8_sum_load_pairs(p + 32);
+          const vec v2 = u8_sum_load_pairs(p + 64);
+          const vec v3 = u8_sum_load_pairs(p + 96);
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
         }
         for (; left >= 16; left -= 16, p += 16) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 16));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
@@ -614,24 +656,29 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[1] = {0};
-      ptrdiff_t step = 2048;
+      vec totals = v_zero();  // float64
+      ptrdiff_t step = 2048 - skew(first, sizeof(vec)) / 1 * (a.windows[w].count > 8192);
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const uint8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
-        for (; left >= 64; left -= 64, p += 64) {
-          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_load_pairs(p), u8_sum_load_pairs(p + 32)));
+        for (; left >= 128; left -= 128, p += 128) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 64);
+          const vec v0 = u8_sum_load_pairs(p + 0);
+          const vec v1 = u8_sum_load_pairs(p + 32);
+          const vec v2 = u8_sum_load_pairs(p + 64);
+          const vec v3 = u8_sum_load_pairs(p + 96);
+          acc = u8_sum_fold(acc, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, v3)));
         }
         for (; left >= 16; left -= 16, p += 16) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 16));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-        int16_t lanes[16];
-        int32_t total = 0;
-        v_store_all(lanes, acc, sizeof lanes);
-        for (int i = 0; i < 16; i++) total += lanes[i];
-        totals[0] += total;
+        acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -974,7 +1021,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1173,7 +1220,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2182,7 +2229,7 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx2_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2457,6 +2504,8 @@ INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_
 INLINE vec s8_sum_pack_pairs(vec a, vec b) { return s8_sum_fold(v_even_16(a, b), v_odd_16(a, b)); }
 INLINE vec s8_sum_pack_halves(vec a, vec b) { return s8_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec s8_sum_narrowed(vec v) { return v_narrow_16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.u16 == cells;
@@ -2490,7 +2539,7 @@ INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t off
   v = v_shift_right_16(v, state->shift);
   v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 16);
+  v_store((int8_t*) output + offset, s8_sum_narrowed(v), count * 1, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -2747,6 +2796,39 @@ OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
   return s8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s8_sum_rows(
+    const int8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_16(head, s8_sum_load(&state, row + 0 * apart, 16), s8_sum_identity(&state));
+      vec acc1 = v_select_16(head, s8_sum_load(&state, row + 1 * apart, 16), s8_sum_identity(&state));
+      vec acc2 = v_select_16(head, s8_sum_load(&state, row + 2 * apart, 16), s8_sum_identity(&state));
+      vec acc3 = v_select_16(head, s8_sum_load(&state, row + 3 * apart, 16), s8_sum_identity(&state));
+      const int8_t* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 32; left > 0; left--, p += 32) {
+        acc0 = s8_sum_fold(acc0, s8_sum_load_pairs(p + 0 * apart));
+        acc1 = s8_sum_fold(acc1, s8_sum_load_pairs(p + 1 * apart));
+        acc2 = s8_sum_fold(acc2, s8_sum_load_pairs(p + 2 * apart));
+        acc3 = s8_sum_fold(acc3, s8_sum_load_pairs(p + 3 * apart));
+      }
+      if ((count - some) & 16) {
+        acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * apart, 16));
+        acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * apart, 16));
+        acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * apart, 16));
+        acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(acc0, acc1), s8_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = s8_sum_pack_halves(s8_sum_pack_pairs(pending[0], pending[1]), s8_sum_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2758,33 +2840,29 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, s8_sum_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_16(tail, s8_sum_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_16(tail, s8_sum_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_16(tail, s8_sum_load(&state, row + 3 * step + whole, 16), identity);
-        const int8_t* p = row;
-        for (; p < row + whole - 16; p += 32) {
-          acc0 = s8_sum_fold(acc0, s8_sum_load_pairs(p + 0 * step));
-          acc1 = s8_sum_fold(acc1, s8_sum_load_pairs(p + 1 * step));
-          acc2 = s8_sum_fold(acc2, s8_sum_load_pairs(p + 2 * step));
-          acc3 = s8_sum_fold(acc3, s8_sum_load_pairs(p + 3 * step));
-        }
-        for (; p < row + whole; p += 16) {
-          acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * step, 16));
-          acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * step, 16));
-          acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 16));
-          acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(acc0, acc1), s8_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      s8_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s8_sum_store(&state, output, y, s8_sum_pack_halves(s8_sum_pack_pairs(pending[0], pending[1]), s8_sum_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) s8_sum_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      s8_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) s8_sum_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2817,8 +2895,19 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__avx2_u16(
         pending[count] = v_select_16(m_between_16(0, left), s8_sum_load(&state, p, 16), identity);
       } else {
         vec acc = identity;
-        for (; left >= 64; left -= 64, p += 64) {
-          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 32)));
+        if (left >= 192) {
+          const ptrdiff_t head = 16 - skew(p, 16) / 1;
+          acc = v_select_16(m_between_16(0, head), s8_sum_load(&state, p, 16), identity);
+          p += head, left -= head;
+        }
+        for (; left >= 128; left -= 128, p += 128) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 64);
+          const vec v0 = s8_sum_load_pairs(p + 0);
+          const vec v1 = s8_sum_load_pairs(p + 32);
+          const vec v2 = s8_sum_load_pairs(p + 64);
+          const vec v3 = s8_sum_load_pairs(p + 96);
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
         }
         for (; left >= 16; left -= 16, p += 16) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 16));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
@@ -2986,24 +3075,29 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx2_u16(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[1] = {0};
-      ptrdiff_t step = 2048;
+      vec totals = v_zero();  // float64
+      ptrdiff_t step = 2048 - skew(first, sizeof(vec)) / 1 * (a.windows[w].count > 8192);
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 2048) {
         const int8_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
-        for (; left >= 64; left -= 64, p += 64) {
-          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_load_pairs(p), s8_sum_load_pairs(p + 32)));
+        for (; left >= 128; left -= 128, p += 128) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 64);
+          const vec v0 = s8_sum_load_pairs(p + 0);
+          const vec v1 = s8_sum_load_pairs(p + 32);
+          const vec v2 = s8_sum_load_pairs(p + 64);
+          const vec v3 = s8_sum_load_pairs(p + 96);
+          acc = s8_sum_fold(acc, s8_sum_fold(s8_sum_fold(v0, v1), s8_sum_fold(v2, v3)));
         }
         for (; left >= 16; left -= 16, p += 16) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 16));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-        int16_t lanes[16];
-        int32_t total = 0;
-        v_store_all(lanes, acc, sizeof lanes);
-        for (int i = 0; i < 16; i++) total += lanes[i];
-        totals[0] += total;
+        acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -3346,7 +3440,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx2_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3545,7 +3639,7 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx2_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4495,6 +4589,8 @@ INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(
 INLINE vec u16_sum_pack_pairs(vec a, vec b) { return u16_sum_fold(v_even_32(a, b), v_odd_32(a, b)); }
 INLINE vec u16_sum_pack_halves(vec a, vec b) { return u16_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec u16_sum_narrowed(vec v) { return v_narrow_32(v_f32_to_s32(v)); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -4523,7 +4619,7 @@ INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = u16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
+  v_store((uint16_t*) output + offset, u16_sum_narrowed(v), count * 2, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -4780,6 +4876,39 @@ OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
   return u16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u16_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, u16_sum_load(&state, row + 0 * apart, 8), u16_sum_identity(&state));
+      vec acc1 = v_select_32(head, u16_sum_load(&state, row + 1 * apart, 8), u16_sum_identity(&state));
+      vec acc2 = v_select_32(head, u16_sum_load(&state, row + 2 * apart, 8), u16_sum_identity(&state));
+      vec acc3 = v_select_32(head, u16_sum_load(&state, row + 3 * apart, 8), u16_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 16; left > 0; left--, p += 16) {
+        acc0 = u16_sum_fold(acc0, u16_sum_load_pairs(p + 0 * apart));
+        acc1 = u16_sum_fold(acc1, u16_sum_load_pairs(p + 1 * apart));
+        acc2 = u16_sum_fold(acc2, u16_sum_load_pairs(p + 2 * apart));
+        acc3 = u16_sum_fold(acc3, u16_sum_load_pairs(p + 3 * apart));
+      }
+      if ((count - some) & 8) {
+        acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * apart, 8));
+        acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * apart, 8));
+        acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * apart, 8));
+        acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = u16_sum_pack_pairs(u16_sum_pack_pairs(acc0, acc1), u16_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = u16_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4791,33 +4920,29 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, u16_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, u16_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, u16_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, u16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole - 8; p += 16) {
-          acc0 = u16_sum_fold(acc0, u16_sum_load_pairs(p + 0 * step));
-          acc1 = u16_sum_fold(acc1, u16_sum_load_pairs(p + 1 * step));
-          acc2 = u16_sum_fold(acc2, u16_sum_load_pairs(p + 2 * step));
-          acc3 = u16_sum_fold(acc3, u16_sum_load_pairs(p + 3 * step));
-        }
-        for (; p < row + whole; p += 8) {
-          acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * step, 8));
-          acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * step, 8));
-          acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 8));
-          acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = u16_sum_pack_pairs(u16_sum_pack_pairs(acc0, acc1), u16_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      u16_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u16_sum_store(&state, output, y, u16_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) u16_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      u16_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) u16_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4850,8 +4975,19 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[count] = v_select_32(m_between_32(0, left), u16_sum_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
-        for (; left >= 32; left -= 32, p += 32) {
-          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_load_pairs(p), u16_sum_load_pairs(p + 16)));
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 16) / 2;
+          acc = v_select_32(m_between_32(0, head), u16_sum_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
+        for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
+          const vec v0 = u16_sum_load_pairs(p + 0);
+          const vec v1 = u16_sum_load_pairs(p + 16);
+          const vec v2 = u16_sum_load_pairs(p + 32);
+          const vec v3 = u16_sum_load_pairs(p + 48);
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 8));
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
@@ -5019,23 +5155,28 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
-      ptrdiff_t step = 1024;
+      vec totals = v_zero();  // float64
+      ptrdiff_t step = 1024 - skew(first, sizeof(vec)) / 2 * (a.windows[w].count > 4096);
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
-        for (; left >= 32; left -= 32, p += 32) {
-          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_load_pairs(p), u16_sum_load_pairs(p + 16)));
+        for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
+          const vec v0 = u16_sum_load_pairs(p + 0);
+          const vec v1 = u16_sum_load_pairs(p + 16);
+          const vec v2 = u16_sum_load_pairs(p + 32);
+          const vec v3 = u16_sum_load_pairs(p + 48);
+          acc = u16_sum_fold(acc, u16_sum_fold(u16_sum_fold(v0, v1), u16_sum_fold(v2, v3)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 8));
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
-        u16_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -5378,7 +5519,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5577,7 +5718,7 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6710,6 +6851,8 @@ INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(
 INLINE vec s16_sum_pack_pairs(vec a, vec b) { return s16_sum_fold(v_even_32(a, b), v_odd_32(a, b)); }
 INLINE vec s16_sum_pack_halves(vec a, vec b) { return s16_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec s16_sum_narrowed(vec v) { return v_narrow_32(v_f32_to_s32(v)); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -6738,7 +6881,7 @@ INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = s16_sum_scaled(state, v);
-  v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 16);
+  v_store((int16_t*) output + offset, s16_sum_narrowed(v), count * 2, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -6995,6 +7138,39 @@ OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
   return s16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s16_sum_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, s16_sum_load(&state, row + 0 * apart, 8), s16_sum_identity(&state));
+      vec acc1 = v_select_32(head, s16_sum_load(&state, row + 1 * apart, 8), s16_sum_identity(&state));
+      vec acc2 = v_select_32(head, s16_sum_load(&state, row + 2 * apart, 8), s16_sum_identity(&state));
+      vec acc3 = v_select_32(head, s16_sum_load(&state, row + 3 * apart, 8), s16_sum_identity(&state));
+      const int16_t* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 16; left > 0; left--, p += 16) {
+        acc0 = s16_sum_fold(acc0, s16_sum_load_pairs(p + 0 * apart));
+        acc1 = s16_sum_fold(acc1, s16_sum_load_pairs(p + 1 * apart));
+        acc2 = s16_sum_fold(acc2, s16_sum_load_pairs(p + 2 * apart));
+        acc3 = s16_sum_fold(acc3, s16_sum_load_pairs(p + 3 * apart));
+      }
+      if ((count - some) & 8) {
+        acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * apart, 8));
+        acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * apart, 8));
+        acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * apart, 8));
+        acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = s16_sum_pack_pairs(s16_sum_pack_pairs(acc0, acc1), s16_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = s16_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7006,33 +7182,29 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, s16_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, s16_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, s16_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, s16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole - 8; p += 16) {
-          acc0 = s16_sum_fold(acc0, s16_sum_load_pairs(p + 0 * step));
-          acc1 = s16_sum_fold(acc1, s16_sum_load_pairs(p + 1 * step));
-          acc2 = s16_sum_fold(acc2, s16_sum_load_pairs(p + 2 * step));
-          acc3 = s16_sum_fold(acc3, s16_sum_load_pairs(p + 3 * step));
-        }
-        for (; p < row + whole; p += 8) {
-          acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * step, 8));
-          acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * step, 8));
-          acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 8));
-          acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = s16_sum_pack_pairs(s16_sum_pack_pairs(acc0, acc1), s16_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      s16_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s16_sum_store(&state, output, y, s16_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) s16_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      s16_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) s16_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -7065,8 +7237,19 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__avx2_u8(
         pending[count] = v_select_32(m_between_32(0, left), s16_sum_load(&state, p, 8), identity);
       } else {
         vec acc = identity;
-        for (; left >= 32; left -= 32, p += 32) {
-          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_load_pairs(p), s16_sum_load_pairs(p + 16)));
+        if (left >= 96) {
+          const ptrdiff_t head = 8 - skew(p, 16) / 2;
+          acc = v_select_32(m_between_32(0, head), s16_sum_load(&state, p, 8), identity);
+          p += head, left -= head;
+        }
+        for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
+          const vec v0 = s16_sum_load_pairs(p + 0);
+          const vec v1 = s16_sum_load_pairs(p + 16);
+          const vec v2 = s16_sum_load_pairs(p + 32);
+          const vec v3 = s16_sum_load_pairs(p + 48);
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 8));
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
@@ -7234,23 +7417,28 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
-      ptrdiff_t step = 1024;
+      vec totals = v_zero();  // float64
+      ptrdiff_t step = 1024 - skew(first, sizeof(vec)) / 2 * (a.windows[w].count > 4096);
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const int16_t* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
-        for (; left >= 32; left -= 32, p += 32) {
-          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_load_pairs(p), s16_sum_load_pairs(p + 16)));
+        for (; left >= 64; left -= 64, p += 64) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 32);
+          const vec v0 = s16_sum_load_pairs(p + 0);
+          const vec v1 = s16_sum_load_pairs(p + 16);
+          const vec v2 = s16_sum_load_pairs(p + 32);
+          const vec v3 = s16_sum_load_pairs(p + 48);
+          acc = s16_sum_fold(acc, s16_sum_fold(s16_sum_fold(v0, v1), s16_sum_fold(v2, v3)));
         }
         for (; left >= 8; left -= 8, p += 8) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 8));
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
-        s16_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -7593,7 +7781,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7792,7 +7980,7 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8699,6 +8887,8 @@ INLINE vec f16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f16_sum_fold(
 INLINE vec f16_sum_pack_pairs(vec a, vec b) { return f16_sum_fold(v_even_32(a, b), v_odd_32(a, b)); }
 INLINE vec f16_sum_pack_halves(vec a, vec b) { return f16_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec f16_sum_narrowed(vec v) { return v_f32_to_f16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -8708,7 +8898,7 @@ INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpoo
 INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = f16_sum_fold(f16_sum_load(state, a, 8), f16_sum_load(state, b, 8));
   const vec high = f16_sum_fold(f16_sum_load(state, a + 8, 8), f16_sum_load(state, b + 8, 8));
-  return v_f32_to_f16(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  return f16_sum_narrowed(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 // Divides and clamps.
@@ -8723,7 +8913,7 @@ INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = f16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 16);
+  v_store((uint16_t*) output + offset, f16_sum_narrowed(v), count * 2, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -8980,6 +9170,33 @@ OUT_OF_LINE vec f16_sum_pack(vec* vectors, ptrdiff_t count) {
   return f16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f16_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, f16_sum_load(&state, row + 0 * apart, 8), f16_sum_identity(&state));
+      vec acc1 = v_select_32(head, f16_sum_load(&state, row + 1 * apart, 8), f16_sum_identity(&state));
+      vec acc2 = v_select_32(head, f16_sum_load(&state, row + 2 * apart, 8), f16_sum_identity(&state));
+      vec acc3 = v_select_32(head, f16_sum_load(&state, row + 3 * apart, 8), f16_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p + 0 * apart, 8));
+        acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + 1 * apart, 8));
+        acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + 2 * apart, 8));
+        acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f16_sum_pack_pairs(f16_sum_pack_pairs(acc0, acc1), f16_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = f16_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8991,27 +9208,29 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f16_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, f16_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, f16_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, f16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p + 0 * step, 8));
-          acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + 1 * step, 8));
-          acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + 2 * step, 8));
-          acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f16_sum_pack_pairs(f16_sum_pack_pairs(acc0, acc1), f16_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f16_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f16_sum_store(&state, output, y, f16_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f16_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f16_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f16_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9217,7 +9436,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
@@ -9232,12 +9451,11 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = f16_sum_fold(acc, f16_sum_load(&state, p, 8));
         if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
-        f16_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -9550,7 +9768,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9749,7 +9967,7 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -10661,14 +10879,28 @@ void simdpool_f16_sumpool_minmax_ukernel_fill__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    uint16_t element;
-    memcpy(&element, input + y * a.rows.input, sizeof element);
-    const vec v = f16_sum_decode(&state, v_splat_16(element));
-    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
-    const ptrdiff_t out = y * a.rows.output, last = a.run - 8;
-    ptrdiff_t step = 8 - skew((uint16_t*) output + out, 16) / 2;
-    for (ptrdiff_t c = 0; c < last; c += step, step = 8) f16_sum_store(&state, output, out + c, v, 8);
-    f16_sum_store(&state, output, out + last, v, 8);
+    const uint16_t* const row = input + y * a.rows.input;
+    ptrdiff_t out = y * a.rows.output;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t end = a.rows.output == a.outputs ? a.rows.count * a.outputs : out + a.outputs;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      const ptrdiff_t length = w->index;
+      vec v = v_zero();
+      for (const uint16_t* p = row + w->first, *const stop = p + w->count; p < stop; p++) {
+        uint16_t element;
+        memcpy(&element, p, sizeof element);
+        v = f16_sum_fold(v, f16_sum_decode(&state, v_splat_16(element)));
+      }
+      f16_sum_store(&state, output, out, v, end - out);
+      if (length > 8) {
+        // A long streak goes on from a multiple of the vector's size. Its last vector may overlap.
+        const ptrdiff_t last = out + length - 8;
+        ptrdiff_t at = out + 8 - (length > 32 ? skew((uint16_t*) output + out, 16) / 2 : 0);
+        for (; at < last; at += 8) f16_sum_store(&state, output, at, v, 8);
+        f16_sum_store(&state, output, last, v, 8);
+      }
+      out += length;
+    }
   }
 }
 
@@ -10983,9 +11215,35 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
 
 }
 
+// Where every cell lies in a window. A row's last strip may overlap the one before.
+OUT_OF_LINE void f16_sum_zip2s2_plain(const struct simdpool_slide a, const uint16_t* input, uint16_t* output, const struct simdpool_params* params) {
+  const struct f16_sum state = f16_sum_prepare(params);
+  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    uint16_t* out = output + plane * a.planes.output;
+    for (ptrdiff_t left = a.down.inputs; left > 0; left--, row += a.down.input_stride, out += 2 * below) {
+      for (ptrdiff_t x = 0;; x = least(x + 8, last)) {
+        const vec v = f16_sum_scaled(&state, f16_sum_load(&state, row + x, 8));
+        const vec halves = v_u16_to_s32(f16_sum_narrowed(v)), low = v_or(halves, v_shift_left_32(halves, 16));
+        prefetch_after(out + 2 * x);
+        v_store_all(out + 2 * x, low, sizeof(vec));
+        prefetch_after(out + 2 * x + below);
+        v_store_all(out + 2 * x + below, low, sizeof(vec));
+        if (x == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_f16_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
+  if (a->across.inputs >= 8 && a->across.outputs == 2 * a->across.inputs && a->down.outputs == 2 * a->down.inputs &&
+      a->across.before == 0 && a->down.before == 0 && !params->keep) {
+    f16_sum_zip2s2_plain(*a, io->input, io->output, params);
+    return;
+  }
   const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
   struct f16_sum_zip2s2 part;
   for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
@@ -11217,6 +11475,67 @@ void simdpool_f16_sumpool_minmax_ukernel_zip_3s2__avx2_u8(
   }
 }
 
+void simdpool_f16_sumpool_minmax_ukernel_patches__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct f16_sum state = f16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = f16_sum_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const uint16_t* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const uint16_t* p = row + column->start;
+        vec acc0 = f16_sum_load(&state, p, 8);
+        vec acc1 = f16_sum_load(&state, p + in1, 8);
+        vec acc2 = f16_sum_load(&state, p + in2, 8);
+        vec acc3 = f16_sum_load(&state, p + in3, 8);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
+          acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
+          acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
+          acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 8));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 8) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
+            acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
+            acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
+            acc3 = f16_sum_fold(acc3, f16_sum_load(&state, p + in3, 8));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 8) {
+      const ptrdiff_t count = least(planes * windows - i, 8);
+      f16_sum_store(&state, output, plane * windows + i, f16_sum_pack(pending + i, count), count);
+    }
+  }
+}
+
 // ---- bf16_sum -----------------------------------------------------------------------------------
 
 struct bf16_sum {
@@ -11286,6 +11605,8 @@ INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fol
 INLINE vec bf16_sum_pack_pairs(vec a, vec b) { return bf16_sum_fold(v_even_32(a, b), v_odd_32(a, b)); }
 INLINE vec bf16_sum_pack_halves(vec a, vec b) { return bf16_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec bf16_sum_narrowed(vec v) { return v_round_to_bf16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -11295,7 +11616,7 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 8), bf16_sum_load(state, b, 8));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 8, 8), bf16_sum_load(state, b + 8, 8));
-  return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 // Divides and clamps.
@@ -11310,7 +11631,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
     return;
   }
   v = bf16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 16);
+  v_store((uint16_t*) output + offset, bf16_sum_narrowed(v), count * 2, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -11567,6 +11888,33 @@ OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
   return bf16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void bf16_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, bf16_sum_load(&state, row + 0 * apart, 8), bf16_sum_identity(&state));
+      vec acc1 = v_select_32(head, bf16_sum_load(&state, row + 1 * apart, 8), bf16_sum_identity(&state));
+      vec acc2 = v_select_32(head, bf16_sum_load(&state, row + 2 * apart, 8), bf16_sum_identity(&state));
+      vec acc3 = v_select_32(head, bf16_sum_load(&state, row + 3 * apart, 8), bf16_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * apart, 8));
+        acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * apart, 8));
+        acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * apart, 8));
+        acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = bf16_sum_pack_pairs(bf16_sum_pack_pairs(acc0, acc1), bf16_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = bf16_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11578,27 +11926,29 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, bf16_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, bf16_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, bf16_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, bf16_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * step, 8));
-          acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * step, 8));
-          acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 8));
-          acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = bf16_sum_pack_pairs(bf16_sum_pack_pairs(acc0, acc1), bf16_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      bf16_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      bf16_sum_store(&state, output, y, bf16_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) bf16_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      bf16_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) bf16_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -11804,7 +12154,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
@@ -11819,12 +12169,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 8));
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
-        bf16_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -12137,7 +12486,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12336,7 +12685,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13248,14 +13597,28 @@ void simdpool_bf16_sumpool_minmax_ukernel_fill__avx2_u8(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    uint16_t element;
-    memcpy(&element, input + y * a.rows.input, sizeof element);
-    const vec v = bf16_sum_decode(&state, v_splat_16(element));
-    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
-    const ptrdiff_t out = y * a.rows.output, last = a.run - 8;
-    ptrdiff_t step = 8 - skew((uint16_t*) output + out, 16) / 2;
-    for (ptrdiff_t c = 0; c < last; c += step, step = 8) bf16_sum_store(&state, output, out + c, v, 8);
-    bf16_sum_store(&state, output, out + last, v, 8);
+    const uint16_t* const row = input + y * a.rows.input;
+    ptrdiff_t out = y * a.rows.output;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t end = a.rows.output == a.outputs ? a.rows.count * a.outputs : out + a.outputs;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      const ptrdiff_t length = w->index;
+      vec v = v_zero();
+      for (const uint16_t* p = row + w->first, *const stop = p + w->count; p < stop; p++) {
+        uint16_t element;
+        memcpy(&element, p, sizeof element);
+        v = bf16_sum_fold(v, bf16_sum_decode(&state, v_splat_16(element)));
+      }
+      bf16_sum_store(&state, output, out, v, end - out);
+      if (length > 8) {
+        // A long streak goes on from a multiple of the vector's size. Its last vector may overlap.
+        const ptrdiff_t last = out + length - 8;
+        ptrdiff_t at = out + 8 - (length > 32 ? skew((uint16_t*) output + out, 16) / 2 : 0);
+        for (; at < last; at += 8) bf16_sum_store(&state, output, at, v, 8);
+        bf16_sum_store(&state, output, last, v, 8);
+      }
+      out += length;
+    }
   }
 }
 
@@ -13570,9 +13933,35 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
 
 }
 
+// Where every cell lies in a window. A row's last strip may overlap the one before.
+OUT_OF_LINE void bf16_sum_zip2s2_plain(const struct simdpool_slide a, const uint16_t* input, uint16_t* output, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    uint16_t* out = output + plane * a.planes.output;
+    for (ptrdiff_t left = a.down.inputs; left > 0; left--, row += a.down.input_stride, out += 2 * below) {
+      for (ptrdiff_t x = 0;; x = least(x + 8, last)) {
+        const vec v = bf16_sum_scaled(&state, bf16_sum_load(&state, row + x, 8));
+        const vec halves = v_u16_to_s32(bf16_sum_narrowed(v)), low = v_or(halves, v_shift_left_32(halves, 16));
+        prefetch_after(out + 2 * x);
+        v_store_all(out + 2 * x, low, sizeof(vec));
+        prefetch_after(out + 2 * x + below);
+        v_store_all(out + 2 * x + below, low, sizeof(vec));
+        if (x == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
+  if (a->across.inputs >= 8 && a->across.outputs == 2 * a->across.inputs && a->down.outputs == 2 * a->down.inputs &&
+      a->across.before == 0 && a->down.before == 0 && !params->keep) {
+    bf16_sum_zip2s2_plain(*a, io->input, io->output, params);
+    return;
+  }
   const ptrdiff_t group = greatest(8192 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
   struct bf16_sum_zip2s2 part;
   for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
@@ -13804,6 +14193,67 @@ void simdpool_bf16_sumpool_minmax_ukernel_zip_3s2__avx2_u8(
   }
 }
 
+void simdpool_bf16_sumpool_minmax_ukernel_patches__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = bf16_sum_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const uint16_t* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const uint16_t* p = row + column->start;
+        vec acc0 = bf16_sum_load(&state, p, 8);
+        vec acc1 = bf16_sum_load(&state, p + in1, 8);
+        vec acc2 = bf16_sum_load(&state, p + in2, 8);
+        vec acc3 = bf16_sum_load(&state, p + in3, 8);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
+          acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
+          acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
+          acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 8));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 8) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
+            acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
+            acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
+            acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + in3, 8));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 8) {
+      const ptrdiff_t count = least(planes * windows - i, 8);
+      bf16_sum_store(&state, output, plane * windows + i, bf16_sum_pack(pending + i, count), count);
+    }
+  }
+}
+
 // ---- f32_sum ------------------------------------------------------------------------------------
 
 struct f32_sum {
@@ -13873,6 +14323,8 @@ INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(
 INLINE vec f32_sum_pack_pairs(vec a, vec b) { return f32_sum_fold(v_even_32(a, b), v_odd_32(a, b)); }
 INLINE vec f32_sum_pack_halves(vec a, vec b) { return f32_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec f32_sum_narrowed(vec v) { return v; }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -13882,7 +14334,7 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
 INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
   const vec low = f32_sum_fold(f32_sum_load(state, a, 8), f32_sum_load(state, b, 8));
   const vec high = f32_sum_fold(f32_sum_load(state, a + 8, 8), f32_sum_load(state, b + 8, 8));
-  return v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000));  // by 0.25
+  return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 // Divides and clamps.
@@ -13893,7 +14345,7 @@ INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = f32_sum_scaled(state, v);
-  v_store((float*) output + offset, v, count * 4, 32);
+  v_store((float*) output + offset, f32_sum_narrowed(v), count * 4, 32);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -13931,6 +14383,37 @@ OUT_OF_LINE void f32_sum_any_taps(
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 8), sums[j], 8);
       c += run.last + 8;
+    }
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 24) {
+      const ptrdiff_t final = least(24, last - c);
+      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 8));
+        acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 8, 8));
+        acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 16, 8));
+        acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + final, 8));
+      }
+      f32_sum_store(&state, output, c + 0, acc0, 8);
+      f32_sum_store(&state, output, c + 8, acc1, 8);
+      f32_sum_store(&state, output, c + 16, acc2, 8);
+      f32_sum_store(&state, output, c + final, acc3, 8);
+      c += 32;
+    }
+    if ((ptrdiff_t) channels - c > 16) {
+      const ptrdiff_t final = least(16, last - c);
+      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero();
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 8));
+        acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 8, 8));
+        acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + final, 8));
+      }
+      f32_sum_store(&state, output, c + 0, acc0, 8);
+      f32_sum_store(&state, output, c + 8, acc1, 8);
+      f32_sum_store(&state, output, c + final, acc2, 8);
+      c += 24;
     }
     for (; c < (ptrdiff_t) channels; c += 16) {
       // Two vectors at a time, which may overlap each other or those before.
@@ -14154,6 +14637,39 @@ OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
   return f32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_sum_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_sum_load(&state, row + 0 * apart, 8), f32_sum_identity(&state));
+      vec acc1 = v_select_32(head, f32_sum_load(&state, row + 1 * apart, 8), f32_sum_identity(&state));
+      vec acc2 = v_select_32(head, f32_sum_load(&state, row + 2 * apart, 8), f32_sum_identity(&state));
+      vec acc3 = v_select_32(head, f32_sum_load(&state, row + 3 * apart, 8), f32_sum_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 16; left > 0; left--, p += 16) {
+        acc0 = f32_sum_fold(acc0, f32_sum_fold(f32_sum_load(&state, p + 0 * apart, 8), f32_sum_load(&state, p + 0 * apart + 8, 8)));
+        acc1 = f32_sum_fold(acc1, f32_sum_fold(f32_sum_load(&state, p + 1 * apart, 8), f32_sum_load(&state, p + 1 * apart + 8, 8)));
+        acc2 = f32_sum_fold(acc2, f32_sum_fold(f32_sum_load(&state, p + 2 * apart, 8), f32_sum_load(&state, p + 2 * apart + 8, 8)));
+        acc3 = f32_sum_fold(acc3, f32_sum_fold(f32_sum_load(&state, p + 3 * apart, 8), f32_sum_load(&state, p + 3 * apart + 8, 8)));
+      }
+      if ((count - some) & 8) {
+        acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * apart, 8));
+        acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * apart, 8));
+        acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * apart, 8));
+        acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f32_sum_pack_pairs(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = f32_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14165,27 +14681,29 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, f32_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, f32_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, f32_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * step, 8));
-          acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * step, 8));
-          acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 8));
-          acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f32_sum_pack_pairs(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f32_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_sum_store(&state, output, y, f32_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f32_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f32_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f32_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -14219,6 +14737,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__avx2_u8(
       } else {
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = f32_sum_load(&state, p + 0, 8);
           const vec v1 = f32_sum_load(&state, p + 8, 8);
           const vec v2 = f32_sum_load(&state, p + 16, 8);
@@ -14395,13 +14915,15 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = f32_sum_load(&state, p + 0, 8);
           const vec v1 = f32_sum_load(&state, p + 8, 8);
           const vec v2 = f32_sum_load(&state, p + 16, 8);
@@ -14410,12 +14932,11 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 8));
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
-        f32_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -14734,7 +15255,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14933,7 +15454,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -15985,7 +16506,7 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx2_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 6 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16252,14 +16773,28 @@ void simdpool_f32_sumpool_minmax_ukernel_fill__avx2_u8(
   const float* const input = io->input;
   void* const output = io->output;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    uint32_t element;
-    memcpy(&element, input + y * a.rows.input, sizeof element);
-    const vec v = f32_sum_decode(&state, v_splat_32(element));
-    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
-    const ptrdiff_t out = y * a.rows.output, last = a.run - 8;
-    ptrdiff_t step = 8 - skew((float*) output + out, 32) / 4;
-    for (ptrdiff_t c = 0; c < last; c += step, step = 8) f32_sum_store(&state, output, out + c, v, 8);
-    f32_sum_store(&state, output, out + last, v, 8);
+    const float* const row = input + y * a.rows.input;
+    ptrdiff_t out = y * a.rows.output;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t end = a.rows.output == a.outputs ? a.rows.count * a.outputs : out + a.outputs;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      const ptrdiff_t length = w->index;
+      vec v = v_zero();
+      for (const float* p = row + w->first, *const stop = p + w->count; p < stop; p++) {
+        uint32_t element;
+        memcpy(&element, p, sizeof element);
+        v = f32_sum_fold(v, f32_sum_decode(&state, v_splat_32(element)));
+      }
+      f32_sum_store(&state, output, out, v, end - out);
+      if (length > 8) {
+        // A long streak goes on from a multiple of the vector's size. Its last vector may overlap.
+        const ptrdiff_t last = out + length - 8;
+        ptrdiff_t at = out + 8 - (length > 32 ? skew((float*) output + out, 32) / 4 : 0);
+        for (; at < last; at += 8) f32_sum_store(&state, output, at, v, 8);
+        f32_sum_store(&state, output, last, v, 8);
+      }
+      out += length;
+    }
   }
 }
 
@@ -16577,9 +17112,35 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
 
 }
 
+// Where every cell lies in a window. A row's last strip may overlap the one before.
+OUT_OF_LINE void f32_sum_zip2s2_plain(const struct simdpool_slide a, const float* input, float* output, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const float* row = input + plane * a.planes.input;
+    float* out = output + plane * a.planes.output;
+    for (ptrdiff_t left = a.down.inputs; left > 0; left--, row += a.down.input_stride, out += 2 * below) {
+      for (ptrdiff_t x = 0;; x = least(x + 8, last)) {
+        const vec v = f32_sum_scaled(&state, f32_sum_load(&state, row + x, 8));
+        const vec low = v_zip_low_32(v, v), high = v_zip_high_32(v, v);
+        prefetch_after(out + 2 * x);
+        v_store_all(out + 2 * x, low, sizeof(vec)), v_store_all(out + 2 * x + 8, high, sizeof(vec));
+        prefetch_after(out + 2 * x + below);
+        v_store_all(out + 2 * x + below, low, sizeof(vec)), v_store_all(out + 2 * x + below + 8, high, sizeof(vec));
+        if (x == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
+  if (a->across.inputs >= 8 && a->across.outputs == 2 * a->across.inputs && a->down.outputs == 2 * a->down.inputs &&
+      a->across.before == 0 && a->down.before == 0) {
+    f32_sum_zip2s2_plain(*a, io->input, io->output, params);
+    return;
+  }
   const ptrdiff_t group = greatest(4096 / (a->down.outputs * a->across.outputs), 1);  // planes that share the cost of starting
   struct f32_sum_zip2s2 part;
   for (part.first = 0; part.first < a->across.outputs; part.first += part.cells) {
@@ -16811,6 +17372,67 @@ void simdpool_f32_sumpool_minmax_ukernel_zip_3s2__avx2_u8(
   }
 }
 
+void simdpool_f32_sumpool_minmax_ukernel_patches__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct f32_sum state = f32_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  const vec identity = f32_sum_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const float* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const float* p = row + column->start;
+        vec acc0 = f32_sum_load(&state, p, 8);
+        vec acc1 = f32_sum_load(&state, p + in1, 8);
+        vec acc2 = f32_sum_load(&state, p + in2, 8);
+        vec acc3 = f32_sum_load(&state, p + in3, 8);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
+          acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
+          acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
+          acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 8));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 8) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
+            acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
+            acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
+            acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + in3, 8));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 8) {
+      const ptrdiff_t count = least(planes * windows - i, 8);
+      f32_sum_store(&state, output, plane * windows + i, f32_sum_pack(pending + i, count), count);
+    }
+  }
+}
+
 // ---- f64_sum ------------------------------------------------------------------------------------
 
 struct f64_sum {
@@ -16880,6 +17502,8 @@ INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(
 INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold(v_even_64(a, b), v_odd_64(a, b)); }
 INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
+INLINE vec f64_sum_narrowed(vec v) { return v; }
+
 // Divides and clamps.
 INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
@@ -16888,7 +17512,7 @@ INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = f64_sum_scaled(state, v);
-  v_store((double*) output + offset, v, count * 8, 32);
+  v_store((double*) output + offset, f64_sum_narrowed(v), count * 8, 32);
 }
 
 // Adds up each vector of a run over all taps.
@@ -17138,6 +17762,33 @@ OUT_OF_LINE vec f64_sum_pack(vec* vectors, ptrdiff_t count) {
   return f64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f64_sum_rows(
+    const double* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, f64_sum_load(&state, row + 0 * apart, 4), f64_sum_identity(&state));
+      vec acc1 = v_select_64(head, f64_sum_load(&state, row + 1 * apart, 4), f64_sum_identity(&state));
+      vec acc2 = v_select_64(head, f64_sum_load(&state, row + 2 * apart, 4), f64_sum_identity(&state));
+      vec acc3 = v_select_64(head, f64_sum_load(&state, row + 3 * apart, 4), f64_sum_identity(&state));
+      const double* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p + 0 * apart, 4));
+        acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + 1 * apart, 4));
+        acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + 2 * apart, 4));
+        acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f64_sum_pack_halves(f64_sum_pack_pairs(acc0, acc1), f64_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17149,27 +17800,29 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, f64_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, f64_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, f64_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, f64_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const double* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p + 0 * step, 4));
-          acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + 1 * step, 4));
-          acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + 2 * step, 4));
-          acc3 = f64_sum_fold(acc3, f64_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f64_sum_pack_halves(f64_sum_pack_pairs(acc0, acc1), f64_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const double* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f64_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f64_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f64_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f64_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f64_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -17203,6 +17856,8 @@ void simdpool_f64_sumpool_minmax_ukernel_collapse__avx2_u4(
       } else {
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
           const vec v0 = f64_sum_load(&state, p + 0, 4);
           const vec v1 = f64_sum_load(&state, p + 4, 4);
           const vec v2 = f64_sum_load(&state, p + 8, 4);
@@ -17575,7 +18230,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx2_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + 4 > a.down.inputs) outer = inner;
+        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17774,7 +18429,7 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx2_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + 5 > a.down.inputs) outer = inner;
+        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -18653,14 +19308,28 @@ void simdpool_f64_sumpool_minmax_ukernel_fill__avx2_u4(
   const double* const input = io->input;
   void* const output = io->output;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    uint64_t element;
-    memcpy(&element, input + y * a.rows.input, sizeof element);
-    const vec v = f64_sum_decode(&state, v_splat_64(element));
-    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
-    const ptrdiff_t out = y * a.rows.output, last = a.run - 4;
-    ptrdiff_t step = 4 - skew((double*) output + out, 32) / 8;
-    for (ptrdiff_t c = 0; c < last; c += step, step = 4) f64_sum_store(&state, output, out + c, v, 4);
-    f64_sum_store(&state, output, out + last, v, 4);
+    const double* const row = input + y * a.rows.input;
+    ptrdiff_t out = y * a.rows.output;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t end = a.rows.output == a.outputs ? a.rows.count * a.outputs : out + a.outputs;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      const ptrdiff_t length = w->index;
+      vec v = v_zero();
+      for (const double* p = row + w->first, *const stop = p + w->count; p < stop; p++) {
+        uint64_t element;
+        memcpy(&element, p, sizeof element);
+        v = f64_sum_fold(v, f64_sum_decode(&state, v_splat_64(element)));
+      }
+      f64_sum_store(&state, output, out, v, end - out);
+      if (length > 4) {
+        // A long streak goes on from a multiple of the vector's size. Its last vector may overlap.
+        const ptrdiff_t last = out + length - 4;
+        ptrdiff_t at = out + 4 - (length > 16 ? skew((double*) output + out, 32) / 8 : 0);
+        for (; at < last; at += 4) f64_sum_store(&state, output, at, v, 4);
+        f64_sum_store(&state, output, last, v, 4);
+      }
+      out += length;
+    }
   }
 }
 
@@ -18972,6 +19641,33 @@ OUT_OF_LINE vec u32_sum_pack(vec* vectors, ptrdiff_t count) {
   return u32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u32_sum_rows(
+    const uint32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u32_sum state = u32_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, u32_sum_load(&state, row + 0 * apart, 4), u32_sum_identity(&state));
+      vec acc1 = v_select_64(head, u32_sum_load(&state, row + 1 * apart, 4), u32_sum_identity(&state));
+      vec acc2 = v_select_64(head, u32_sum_load(&state, row + 2 * apart, 4), u32_sum_identity(&state));
+      vec acc3 = v_select_64(head, u32_sum_load(&state, row + 3 * apart, 4), u32_sum_identity(&state));
+      const uint32_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p + 0 * apart, 4));
+        acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + 1 * apart, 4));
+        acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + 2 * apart, 4));
+        acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = u32_sum_pack_halves(u32_sum_pack_pairs(acc0, acc1), u32_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18983,27 +19679,29 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const uint32_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, u32_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, u32_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, u32_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, u32_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const uint32_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = u32_sum_fold(acc0, u32_sum_load(&state, p + 0 * step, 4));
-          acc1 = u32_sum_fold(acc1, u32_sum_load(&state, p + 1 * step, 4));
-          acc2 = u32_sum_fold(acc2, u32_sum_load(&state, p + 2 * step, 4));
-          acc3 = u32_sum_fold(acc3, u32_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = u32_sum_pack_halves(u32_sum_pack_pairs(acc0, acc1), u32_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      u32_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u32_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) u32_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      u32_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) u32_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -19036,6 +19734,11 @@ void simdpool_u32_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[count] = v_select_64(m_between_64(0, left), u32_sum_load(&state, p, 4), identity);
       } else {
         vec acc = identity;
+        if (left >= 48) {
+          const ptrdiff_t head = 4 - skew(p, 16) / 4;
+          acc = v_select_64(m_between_64(0, head), u32_sum_load(&state, p, 4), identity);
+          p += head, left -= head;
+        }
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = u32_sum_load(&state, p + 0, 4);
           const vec v1 = u32_sum_load(&state, p + 4, 4);
@@ -19607,6 +20310,33 @@ OUT_OF_LINE vec s32_sum_pack(vec* vectors, ptrdiff_t count) {
   return s32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s32_sum_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s32_sum state = s32_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, s32_sum_load(&state, row + 0 * apart, 4), s32_sum_identity(&state));
+      vec acc1 = v_select_64(head, s32_sum_load(&state, row + 1 * apart, 4), s32_sum_identity(&state));
+      vec acc2 = v_select_64(head, s32_sum_load(&state, row + 2 * apart, 4), s32_sum_identity(&state));
+      vec acc3 = v_select_64(head, s32_sum_load(&state, row + 3 * apart, 4), s32_sum_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p + 0 * apart, 4));
+        acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + 1 * apart, 4));
+        acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + 2 * apart, 4));
+        acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = s32_sum_pack_halves(s32_sum_pack_pairs(acc0, acc1), s32_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19618,27 +20348,29 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, s32_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, s32_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, s32_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, s32_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = s32_sum_fold(acc0, s32_sum_load(&state, p + 0 * step, 4));
-          acc1 = s32_sum_fold(acc1, s32_sum_load(&state, p + 1 * step, 4));
-          acc2 = s32_sum_fold(acc2, s32_sum_load(&state, p + 2 * step, 4));
-          acc3 = s32_sum_fold(acc3, s32_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = s32_sum_pack_halves(s32_sum_pack_pairs(acc0, acc1), s32_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      s32_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s32_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) s32_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      s32_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) s32_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -19671,6 +20403,11 @@ void simdpool_s32_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[count] = v_select_64(m_between_64(0, left), s32_sum_load(&state, p, 4), identity);
       } else {
         vec acc = identity;
+        if (left >= 48) {
+          const ptrdiff_t head = 4 - skew(p, 16) / 4;
+          acc = v_select_64(m_between_64(0, head), s32_sum_load(&state, p, 4), identity);
+          p += head, left -= head;
+        }
         for (; left >= 16; left -= 16, p += 16) {
           const vec v0 = s32_sum_load(&state, p + 0, 4);
           const vec v1 = s32_sum_load(&state, p + 4, 4);
@@ -20246,6 +20983,33 @@ OUT_OF_LINE vec s64_sum_pack(vec* vectors, ptrdiff_t count) {
   return s64_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s64_sum_rows(
+    const int64_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s64_sum state = s64_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, s64_sum_load(&state, row + 0 * apart, 4), s64_sum_identity(&state));
+      vec acc1 = v_select_64(head, s64_sum_load(&state, row + 1 * apart, 4), s64_sum_identity(&state));
+      vec acc2 = v_select_64(head, s64_sum_load(&state, row + 2 * apart, 4), s64_sum_identity(&state));
+      vec acc3 = v_select_64(head, s64_sum_load(&state, row + 3 * apart, 4), s64_sum_identity(&state));
+      const int64_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p + 0 * apart, 4));
+        acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + 1 * apart, 4));
+        acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + 2 * apart, 4));
+        acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = s64_sum_pack_halves(s64_sum_pack_pairs(acc0, acc1), s64_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -20257,27 +21021,29 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, s64_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, s64_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, s64_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, s64_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const int64_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p + 0 * step, 4));
-          acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + 1 * step, 4));
-          acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + 2 * step, 4));
-          acc3 = s64_sum_fold(acc3, s64_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = s64_sum_pack_halves(s64_sum_pack_pairs(acc0, acc1), s64_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int64_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      s64_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s64_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) s64_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      s64_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) s64_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -20310,7 +21076,14 @@ void simdpool_s64_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[count] = v_select_64(m_between_64(0, left), s64_sum_load(&state, p, 4), identity);
       } else {
         vec acc = identity;
+        if (left >= 48) {
+          const ptrdiff_t head = 4 - skew(p, 32) / 8;
+          acc = v_select_64(m_between_64(0, head), s64_sum_load(&state, p, 4), identity);
+          p += head, left -= head;
+        }
         for (; left >= 16; left -= 16, p += 16) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
           const vec v0 = s64_sum_load(&state, p + 0, 4);
           const vec v1 = s64_sum_load(&state, p + 4, 4);
           const vec v2 = s64_sum_load(&state, p + 8, 4);
@@ -21875,6 +22648,33 @@ OUT_OF_LINE vec s64half_sum_pack(vec* vectors, ptrdiff_t count) {
   return s64half_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s64half_sum_rows(
+    const int64_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s64half_sum state = s64half_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, s64half_sum_load(&state, row + 0 * apart, 4), s64half_sum_identity(&state));
+      vec acc1 = v_select_64(head, s64half_sum_load(&state, row + 1 * apart, 4), s64half_sum_identity(&state));
+      vec acc2 = v_select_64(head, s64half_sum_load(&state, row + 2 * apart, 4), s64half_sum_identity(&state));
+      vec acc3 = v_select_64(head, s64half_sum_load(&state, row + 3 * apart, 4), s64half_sum_identity(&state));
+      const int64_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p + 0 * apart, 4));
+        acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + 1 * apart, 4));
+        acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + 2 * apart, 4));
+        acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = s64half_sum_pack_halves(s64half_sum_pack_pairs(acc0, acc1), s64half_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21886,27 +22686,29 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, s64half_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, s64half_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, s64half_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, s64half_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const int64_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = s64half_sum_fold(acc0, s64half_sum_load(&state, p + 0 * step, 4));
-          acc1 = s64half_sum_fold(acc1, s64half_sum_load(&state, p + 1 * step, 4));
-          acc2 = s64half_sum_fold(acc2, s64half_sum_load(&state, p + 2 * step, 4));
-          acc3 = s64half_sum_fold(acc3, s64half_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = s64half_sum_pack_halves(s64half_sum_pack_pairs(acc0, acc1), s64half_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int64_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      s64half_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s64half_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) s64half_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      s64half_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) s64half_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -21939,7 +22741,14 @@ void simdpool_s64half_sumpool_minmax_ukernel_collapse__avx2_u4(
         pending[count] = v_select_64(m_between_64(0, left), s64half_sum_load(&state, p, 4), identity);
       } else {
         vec acc = identity;
+        if (left >= 48) {
+          const ptrdiff_t head = 4 - skew(p, 32) / 8;
+          acc = v_select_64(m_between_64(0, head), s64half_sum_load(&state, p, 4), identity);
+          p += head, left -= head;
+        }
         for (; left >= 16; left -= 16, p += 16) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
           const vec v0 = s64half_sum_load(&state, p + 0, 4);
           const vec v1 = s64half_sum_load(&state, p + 4, 4);
           const vec v2 = s64half_sum_load(&state, p + 8, 4);
@@ -22537,6 +23346,33 @@ OUT_OF_LINE vec f16nan_sum_pack(vec* vectors, ptrdiff_t count) {
   return f16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f16nan_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f16nan_sum state = f16nan_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, f16nan_sum_load(&state, row + 0 * apart, 8), f16nan_sum_identity(&state));
+      vec acc1 = v_select_32(head, f16nan_sum_load(&state, row + 1 * apart, 8), f16nan_sum_identity(&state));
+      vec acc2 = v_select_32(head, f16nan_sum_load(&state, row + 2 * apart, 8), f16nan_sum_identity(&state));
+      vec acc3 = v_select_32(head, f16nan_sum_load(&state, row + 3 * apart, 8), f16nan_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p + 0 * apart, 8));
+        acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + 1 * apart, 8));
+        acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + 2 * apart, 8));
+        acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f16nan_sum_pack_pairs(f16nan_sum_pack_pairs(acc0, acc1), f16nan_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = f16nan_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -22548,27 +23384,29 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f16nan_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, f16nan_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, f16nan_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, f16nan_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = f16nan_sum_fold(acc0, f16nan_sum_load(&state, p + 0 * step, 8));
-          acc1 = f16nan_sum_fold(acc1, f16nan_sum_load(&state, p + 1 * step, 8));
-          acc2 = f16nan_sum_fold(acc2, f16nan_sum_load(&state, p + 2 * step, 8));
-          acc3 = f16nan_sum_fold(acc3, f16nan_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f16nan_sum_pack_pairs(f16nan_sum_pack_pairs(acc0, acc1), f16nan_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f16nan_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f16nan_sum_store(&state, output, y, f16nan_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f16nan_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f16nan_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f16nan_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -22774,7 +23612,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
@@ -22789,12 +23627,11 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = f16nan_sum_fold(acc, f16nan_sum_load(&state, p, 8));
         if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
-        f16nan_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -23255,6 +24092,33 @@ OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
   return bf16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void bf16nan_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, bf16nan_sum_load(&state, row + 0 * apart, 8), bf16nan_sum_identity(&state));
+      vec acc1 = v_select_32(head, bf16nan_sum_load(&state, row + 1 * apart, 8), bf16nan_sum_identity(&state));
+      vec acc2 = v_select_32(head, bf16nan_sum_load(&state, row + 2 * apart, 8), bf16nan_sum_identity(&state));
+      vec acc3 = v_select_32(head, bf16nan_sum_load(&state, row + 3 * apart, 8), bf16nan_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * apart, 8));
+        acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * apart, 8));
+        acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * apart, 8));
+        acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = bf16nan_sum_pack_pairs(bf16nan_sum_pack_pairs(acc0, acc1), bf16nan_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = bf16nan_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23266,27 +24130,29 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, bf16nan_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, bf16nan_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, bf16nan_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, bf16nan_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * step, 8));
-          acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * step, 8));
-          acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 8));
-          acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = bf16nan_sum_pack_pairs(bf16nan_sum_pack_pairs(acc0, acc1), bf16nan_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      bf16nan_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      bf16nan_sum_store(&state, output, y, bf16nan_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) bf16nan_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      bf16nan_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) bf16nan_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -23492,7 +24358,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint16_t* p = first + done;
@@ -23507,12 +24373,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 8));
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
-        bf16nan_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -23977,6 +24842,39 @@ OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
   return f32nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32nan_sum_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32nan_sum_load(&state, row + 0 * apart, 8), f32nan_sum_identity(&state));
+      vec acc1 = v_select_32(head, f32nan_sum_load(&state, row + 1 * apart, 8), f32nan_sum_identity(&state));
+      vec acc2 = v_select_32(head, f32nan_sum_load(&state, row + 2 * apart, 8), f32nan_sum_identity(&state));
+      vec acc3 = v_select_32(head, f32nan_sum_load(&state, row + 3 * apart, 8), f32nan_sum_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 16; left > 0; left--, p += 16) {
+        acc0 = f32nan_sum_fold(acc0, f32nan_sum_fold(f32nan_sum_load(&state, p + 0 * apart, 8), f32nan_sum_load(&state, p + 0 * apart + 8, 8)));
+        acc1 = f32nan_sum_fold(acc1, f32nan_sum_fold(f32nan_sum_load(&state, p + 1 * apart, 8), f32nan_sum_load(&state, p + 1 * apart + 8, 8)));
+        acc2 = f32nan_sum_fold(acc2, f32nan_sum_fold(f32nan_sum_load(&state, p + 2 * apart, 8), f32nan_sum_load(&state, p + 2 * apart + 8, 8)));
+        acc3 = f32nan_sum_fold(acc3, f32nan_sum_fold(f32nan_sum_load(&state, p + 3 * apart, 8), f32nan_sum_load(&state, p + 3 * apart + 8, 8)));
+      }
+      if ((count - some) & 8) {
+        acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * apart, 8));
+        acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * apart, 8));
+        acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * apart, 8));
+        acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f32nan_sum_pack_pairs(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = f32nan_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23988,27 +24886,29 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32nan_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_32(tail, f32nan_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_32(tail, f32nan_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_32(tail, f32nan_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * step, 8));
-          acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * step, 8));
-          acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 8));
-          acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f32nan_sum_pack_pairs(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f32nan_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32nan_sum_store(&state, output, y, f32nan_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f32nan_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f32nan_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f32nan_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -24042,6 +24942,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__avx2_u8(
       } else {
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = f32nan_sum_load(&state, p + 0, 8);
           const vec v1 = f32nan_sum_load(&state, p + 8, 8);
           const vec v2 = f32nan_sum_load(&state, p + 16, 8);
@@ -24218,13 +25120,15 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[8] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const float* p = first + done;
         ptrdiff_t left = least(a.windows[w].count - done, step);
         vec acc = identity;
         for (; left >= 32; left -= 32, p += 32) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 16);
           const vec v0 = f32nan_sum_load(&state, p + 0, 8);
           const vec v1 = f32nan_sum_load(&state, p + 8, 8);
           const vec v2 = f32nan_sum_load(&state, p + 16, 8);
@@ -24233,12 +25137,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 8));
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
-        f32nan_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 4; i++) totals[i] += totals[i + 4];
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1];
     }
   }
 }
@@ -24698,6 +25601,33 @@ OUT_OF_LINE vec f64nan_sum_pack(vec* vectors, ptrdiff_t count) {
   return f64nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f64nan_sum_rows(
+    const double* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f64nan_sum state = f64nan_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_64(head, f64nan_sum_load(&state, row + 0 * apart, 4), f64nan_sum_identity(&state));
+      vec acc1 = v_select_64(head, f64nan_sum_load(&state, row + 1 * apart, 4), f64nan_sum_identity(&state));
+      vec acc2 = v_select_64(head, f64nan_sum_load(&state, row + 2 * apart, 4), f64nan_sum_identity(&state));
+      vec acc3 = v_select_64(head, f64nan_sum_load(&state, row + 3 * apart, 4), f64nan_sum_identity(&state));
+      const double* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p + 0 * apart, 4));
+        acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + 1 * apart, 4));
+        acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + 2 * apart, 4));
+        acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f64nan_sum_pack_halves(f64nan_sum_pack_pairs(acc0, acc1), f64nan_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -24709,27 +25639,29 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, f64nan_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_64(tail, f64nan_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_64(tail, f64nan_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_64(tail, f64nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const double* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f64nan_sum_fold(acc0, f64nan_sum_load(&state, p + 0 * step, 4));
-          acc1 = f64nan_sum_fold(acc1, f64nan_sum_load(&state, p + 1 * step, 4));
-          acc2 = f64nan_sum_fold(acc2, f64nan_sum_load(&state, p + 2 * step, 4));
-          acc3 = f64nan_sum_fold(acc3, f64nan_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f64nan_sum_pack_halves(f64nan_sum_pack_pairs(acc0, acc1), f64nan_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const double* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f64nan_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f64nan_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f64nan_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f64nan_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f64nan_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -24763,6 +25695,8 @@ void simdpool_f64nan_sumpool_minmax_ukernel_collapse__avx2_u4(
       } else {
         vec acc = identity;
         for (; left >= 16; left -= 16, p += 16) {
+          prefetch_after(p + 0);
+          prefetch_after(p + 8);
           const vec v0 = f64nan_sum_load(&state, p + 0, 4);
           const vec v1 = f64nan_sum_load(&state, p + 4, 4);
           const vec v2 = f64nan_sum_load(&state, p + 8, 4);

@@ -310,6 +310,37 @@ OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 64 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[16];
+    for (int i = 0; i < 16; i++, row += onward) {
+      vec acc0 = v_select_8(head, u8_max_load(&state, row + 0 * apart, 64), u8_max_identity(&state));
+      vec acc1 = v_select_8(head, u8_max_load(&state, row + 1 * apart, 64), u8_max_identity(&state));
+      vec acc2 = v_select_8(head, u8_max_load(&state, row + 2 * apart, 64), u8_max_identity(&state));
+      vec acc3 = v_select_8(head, u8_max_load(&state, row + 3 * apart, 64), u8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 64) {
+        prefetch_after(p + 0 * apart);
+        acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * apart, 64));
+        prefetch_after(p + 1 * apart);
+        acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * apart, 64));
+        prefetch_after(p + 2 * apart);
+        acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * apart, 64));
+        prefetch_after(p + 3 * apart);
+        acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * apart, 64));
+      }
+      pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u8_max_pack_halves(u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), u8_max_pack_pairs(u8_max_pack_pairs(pending[4], pending[5]), u8_max_pack_pairs(pending[6], pending[7]))), u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(pending[8], pending[9]), u8_max_pack_pairs(pending[10], pending[11])), u8_max_pack_pairs(u8_max_pack_pairs(pending[12], pending[13]), u8_max_pack_pairs(pending[14], pending[15]))));
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -321,31 +352,29 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 64 * 64, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 64 <= a.rows.count && end - row >= 63 * step + whole + 64; y += 64) {
-      for (int i = 0; i < 16; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 64), identity);
-        vec acc1 = v_select_8(tail, u8_max_load(&state, row + 1 * step + whole, 64), identity);
-        vec acc2 = v_select_8(tail, u8_max_load(&state, row + 2 * step + whole, 64), identity);
-        vec acc3 = v_select_8(tail, u8_max_load(&state, row + 3 * step + whole, 64), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 64) {
-          prefetch_after(p + 0 * step);
-          acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * step, 64));
-          prefetch_after(p + 1 * step);
-          acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * step, 64));
-          prefetch_after(p + 2 * step);
-          acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 64));
-          prefetch_after(p + 3 * step);
-          acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 64));
-        }
-        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 64) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 256 * 64;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 64) {
+      u8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), u8_max_pack_pairs(u8_max_pack_pairs(pending[4], pending[5]), u8_max_pack_pairs(pending[6], pending[7]))), u8_max_pack_pairs(u8_max_pack_pairs(u8_max_pack_pairs(pending[8], pending[9]), u8_max_pack_pairs(pending[10], pending[11])), u8_max_pack_pairs(u8_max_pack_pairs(pending[12], pending[13]), u8_max_pack_pairs(pending[14], pending[15])))), 64);
+      for (int i = 0; i < 4; i++) u8_max_store(&state, output, y + i * quarter, pending[i], 64);
+    }
+    for (y += 3 * quarter; y + 64 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 64, 16);
+      u8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 64) u8_max_store(&state, output, y, pending[i], 64);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2224,6 +2253,37 @@ OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s8_max_rows(
+    const int8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 64 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[16];
+    for (int i = 0; i < 16; i++, row += onward) {
+      vec acc0 = v_select_8(head, s8_max_load(&state, row + 0 * apart, 64), s8_max_identity(&state));
+      vec acc1 = v_select_8(head, s8_max_load(&state, row + 1 * apart, 64), s8_max_identity(&state));
+      vec acc2 = v_select_8(head, s8_max_load(&state, row + 2 * apart, 64), s8_max_identity(&state));
+      vec acc3 = v_select_8(head, s8_max_load(&state, row + 3 * apart, 64), s8_max_identity(&state));
+      const int8_t* p = row + some;
+      for (; p < row + count; p += 64) {
+        prefetch_after(p + 0 * apart);
+        acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * apart, 64));
+        prefetch_after(p + 1 * apart);
+        acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * apart, 64));
+        prefetch_after(p + 2 * apart);
+        acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * apart, 64));
+        prefetch_after(p + 3 * apart);
+        acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * apart, 64));
+      }
+      pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s8_max_pack_halves(s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), s8_max_pack_pairs(s8_max_pack_pairs(pending[4], pending[5]), s8_max_pack_pairs(pending[6], pending[7]))), s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(pending[8], pending[9]), s8_max_pack_pairs(pending[10], pending[11])), s8_max_pack_pairs(s8_max_pack_pairs(pending[12], pending[13]), s8_max_pack_pairs(pending[14], pending[15]))));
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2235,31 +2295,29 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 64 * 64, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + y * step + a.windows->first;
-    for (; y + 64 <= a.rows.count && end - row >= 63 * step + whole + 64; y += 64) {
-      for (int i = 0; i < 16; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 64), identity);
-        vec acc1 = v_select_8(tail, s8_max_load(&state, row + 1 * step + whole, 64), identity);
-        vec acc2 = v_select_8(tail, s8_max_load(&state, row + 2 * step + whole, 64), identity);
-        vec acc3 = v_select_8(tail, s8_max_load(&state, row + 3 * step + whole, 64), identity);
-        const int8_t* p = row;
-        for (; p < row + whole; p += 64) {
-          prefetch_after(p + 0 * step);
-          acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * step, 64));
-          prefetch_after(p + 1 * step);
-          acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * step, 64));
-          prefetch_after(p + 2 * step);
-          acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 64));
-          prefetch_after(p + 3 * step);
-          acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 64));
-        }
-        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 64) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 256 * 64;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 64) {
+      s8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), s8_max_pack_pairs(s8_max_pack_pairs(pending[4], pending[5]), s8_max_pack_pairs(pending[6], pending[7]))), s8_max_pack_pairs(s8_max_pack_pairs(s8_max_pack_pairs(pending[8], pending[9]), s8_max_pack_pairs(pending[10], pending[11])), s8_max_pack_pairs(s8_max_pack_pairs(pending[12], pending[13]), s8_max_pack_pairs(pending[14], pending[15])))), 64);
+      for (int i = 0; i < 4; i++) s8_max_store(&state, output, y + i * quarter, pending[i], 64);
+    }
+    for (y += 3 * quarter; y + 64 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 64, 16);
+      s8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 64) s8_max_store(&state, output, y, pending[i], 64);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4138,6 +4196,37 @@ OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u16_max_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u16_max state = u16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_16(head, u16_max_load(&state, row + 0 * apart, 32), u16_max_identity(&state));
+      vec acc1 = v_select_16(head, u16_max_load(&state, row + 1 * apart, 32), u16_max_identity(&state));
+      vec acc2 = v_select_16(head, u16_max_load(&state, row + 2 * apart, 32), u16_max_identity(&state));
+      vec acc3 = v_select_16(head, u16_max_load(&state, row + 3 * apart, 32), u16_max_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        prefetch_after(p + 0 * apart);
+        acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * apart, 32));
+        prefetch_after(p + 1 * apart);
+        acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * apart, 32));
+        prefetch_after(p + 2 * apart);
+        acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * apart, 32));
+        prefetch_after(p + 3 * apart);
+        acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u16_max_pack_halves(u16_max_pack_pairs(u16_max_pack_pairs(pending[0], pending[1]), u16_max_pack_pairs(pending[2], pending[3])), u16_max_pack_pairs(u16_max_pack_pairs(pending[4], pending[5]), u16_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4149,31 +4238,29 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__avx512_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_16(tail, u16_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_16(tail, u16_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_16(tail, u16_max_load(&state, row + 3 * step + whole, 32), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 32) {
-          prefetch_after(p + 0 * step);
-          acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * step, 32));
-          prefetch_after(p + 1 * step);
-          acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * step, 32));
-          prefetch_after(p + 2 * step);
-          acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 32));
-          prefetch_after(p + 3 * step);
-          acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      u16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u16_max_store(&state, output, y, u16_max_pack_halves(u16_max_pack_pairs(u16_max_pack_pairs(pending[0], pending[1]), u16_max_pack_pairs(pending[2], pending[3])), u16_max_pack_pairs(u16_max_pack_pairs(pending[4], pending[5]), u16_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) u16_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      u16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) u16_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -6601,6 +6688,37 @@ OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s16_max state = s16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_16(head, s16_max_load(&state, row + 0 * apart, 32), s16_max_identity(&state));
+      vec acc1 = v_select_16(head, s16_max_load(&state, row + 1 * apart, 32), s16_max_identity(&state));
+      vec acc2 = v_select_16(head, s16_max_load(&state, row + 2 * apart, 32), s16_max_identity(&state));
+      vec acc3 = v_select_16(head, s16_max_load(&state, row + 3 * apart, 32), s16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        prefetch_after(p + 0 * apart);
+        acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * apart, 32));
+        prefetch_after(p + 1 * apart);
+        acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * apart, 32));
+        prefetch_after(p + 2 * apart);
+        acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * apart, 32));
+        prefetch_after(p + 3 * apart);
+        acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s16_max_pack_halves(s16_max_pack_pairs(s16_max_pack_pairs(pending[0], pending[1]), s16_max_pack_pairs(pending[2], pending[3])), s16_max_pack_pairs(s16_max_pack_pairs(pending[4], pending[5]), s16_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6612,31 +6730,29 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__avx512_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_16(tail, s16_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_16(tail, s16_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_16(tail, s16_max_load(&state, row + 3 * step + whole, 32), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 32) {
-          prefetch_after(p + 0 * step);
-          acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * step, 32));
-          prefetch_after(p + 1 * step);
-          acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * step, 32));
-          prefetch_after(p + 2 * step);
-          acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 32));
-          prefetch_after(p + 3 * step);
-          acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      s16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s16_max_store(&state, output, y, s16_max_pack_halves(s16_max_pack_pairs(s16_max_pack_pairs(pending[0], pending[1]), s16_max_pack_pairs(pending[2], pending[3])), s16_max_pack_pairs(s16_max_pack_pairs(pending[4], pending[5]), s16_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) s16_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      s16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) s16_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9462,6 +9578,37 @@ OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
   return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_max_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_max state = f32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_max_load(&state, row + 0 * apart, 16), f32_max_identity(&state));
+      vec acc1 = v_select_32(head, f32_max_load(&state, row + 1 * apart, 16), f32_max_identity(&state));
+      vec acc2 = v_select_32(head, f32_max_load(&state, row + 2 * apart, 16), f32_max_identity(&state));
+      vec acc3 = v_select_32(head, f32_max_load(&state, row + 3 * apart, 16), f32_max_identity(&state));
+      const float* p = row + some;
+      for (; p < row + count; p += 16) {
+        prefetch_after(p + 0 * apart);
+        acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * apart, 16));
+        prefetch_after(p + 1 * apart);
+        acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * apart, 16));
+        prefetch_after(p + 2 * apart);
+        acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * apart, 16));
+        prefetch_after(p + 3 * apart);
+        acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = f32_max_pack_pairs(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = f32_max_pack_halves(f32_max_pack_pairs(pending[0], pending[1]), f32_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9473,31 +9620,29 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__avx512_u16(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_32(tail, f32_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_32(tail, f32_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_32(tail, f32_max_load(&state, row + 3 * step + whole, 16), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 16) {
-          prefetch_after(p + 0 * step);
-          acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * step, 16));
-          prefetch_after(p + 1 * step);
-          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * step, 16));
-          prefetch_after(p + 2 * step);
-          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 16));
-          prefetch_after(p + 3 * step);
-          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = f32_max_pack_pairs(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      f32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_max_store(&state, output, y, f32_max_pack_halves(f32_max_pack_pairs(pending[0], pending[1]), f32_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) f32_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      f32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) f32_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -11696,6 +11841,67 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__avx512_u16(
   }
 }
 
+void simdpool_f32_maxpool_minmax_ukernel_patches__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct f32_max state = f32_max_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  const vec identity = f32_max_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 16 + 1, start = least(first, a.inputs - 16);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const float* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const float* p = row + column->start;
+        vec acc0 = f32_max_load(&state, p, 16);
+        vec acc1 = f32_max_load(&state, p + in1, 16);
+        vec acc2 = f32_max_load(&state, p + in2, 16);
+        vec acc3 = f32_max_load(&state, p + in3, 16);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 16));
+          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 16));
+          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 16));
+          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 16));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 16) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 16));
+            acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 16));
+            acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 16));
+            acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 16));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 16) {
+      const ptrdiff_t count = least(planes * windows - i, 16);
+      f32_max_store(&state, output, plane * windows + i, f32_max_pack(pending + i, count), count);
+    }
+  }
+}
+
 // ---- f64_max ------------------------------------------------------------------------------------
 
 struct f64_max {
@@ -12003,6 +12209,37 @@ OUT_OF_LINE vec f64_max_pack(vec* vectors, ptrdiff_t count) {
   return f64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f64_max_rows(
+    const double* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f64_max state = f64_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_64(head, f64_max_load(&state, row + 0 * apart, 8), f64_max_identity(&state));
+      vec acc1 = v_select_64(head, f64_max_load(&state, row + 1 * apart, 8), f64_max_identity(&state));
+      vec acc2 = v_select_64(head, f64_max_load(&state, row + 2 * apart, 8), f64_max_identity(&state));
+      vec acc3 = v_select_64(head, f64_max_load(&state, row + 3 * apart, 8), f64_max_identity(&state));
+      const double* p = row + some;
+      for (; p < row + count; p += 8) {
+        prefetch_after(p + 0 * apart);
+        acc0 = f64_max_fold(acc0, f64_max_load(&state, p + 0 * apart, 8));
+        prefetch_after(p + 1 * apart);
+        acc1 = f64_max_fold(acc1, f64_max_load(&state, p + 1 * apart, 8));
+        prefetch_after(p + 2 * apart);
+        acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * apart, 8));
+        prefetch_after(p + 3 * apart);
+        acc3 = f64_max_fold(acc3, f64_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f64_max_pack_pairs(f64_max_pack_pairs(acc0, acc1), f64_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = f64_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12014,31 +12251,29 @@ void simdpool_f64_maxpool_minmax_ukernel_collapse__avx512_u8(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const double* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, f64_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_64(tail, f64_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_64(tail, f64_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_64(tail, f64_max_load(&state, row + 3 * step + whole, 8), identity);
-        const double* p = row;
-        for (; p < row + whole; p += 8) {
-          prefetch_after(p + 0 * step);
-          acc0 = f64_max_fold(acc0, f64_max_load(&state, p + 0 * step, 8));
-          prefetch_after(p + 1 * step);
-          acc1 = f64_max_fold(acc1, f64_max_load(&state, p + 1 * step, 8));
-          prefetch_after(p + 2 * step);
-          acc2 = f64_max_fold(acc2, f64_max_load(&state, p + 2 * step, 8));
-          prefetch_after(p + 3 * step);
-          acc3 = f64_max_fold(acc3, f64_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f64_max_pack_pairs(f64_max_pack_pairs(acc0, acc1), f64_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const double* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f64_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f64_max_store(&state, output, y, f64_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f64_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f64_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f64_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -14465,6 +14700,37 @@ OUT_OF_LINE vec f32_hastymax_pack(vec* vectors, ptrdiff_t count) {
   return f32_hastymax_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_hastymax_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_hastymax_load(&state, row + 0 * apart, 16), f32_hastymax_identity(&state));
+      vec acc1 = v_select_32(head, f32_hastymax_load(&state, row + 1 * apart, 16), f32_hastymax_identity(&state));
+      vec acc2 = v_select_32(head, f32_hastymax_load(&state, row + 2 * apart, 16), f32_hastymax_identity(&state));
+      vec acc3 = v_select_32(head, f32_hastymax_load(&state, row + 3 * apart, 16), f32_hastymax_identity(&state));
+      const float* p = row + some;
+      for (; p < row + count; p += 16) {
+        prefetch_after(p + 0 * apart);
+        acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * apart, 16));
+        prefetch_after(p + 1 * apart);
+        acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * apart, 16));
+        prefetch_after(p + 2 * apart);
+        acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * apart, 16));
+        prefetch_after(p + 3 * apart);
+        acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
+    }
+    *results++ = f32_hastymax_pack_halves(f32_hastymax_pack_pairs(pending[0], pending[1]), f32_hastymax_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14476,31 +14742,29 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__avx512_u16(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_hastymax_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_32(tail, f32_hastymax_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_32(tail, f32_hastymax_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_32(tail, f32_hastymax_load(&state, row + 3 * step + whole, 16), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 16) {
-          prefetch_after(p + 0 * step);
-          acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * step, 16));
-          prefetch_after(p + 1 * step);
-          acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * step, 16));
-          prefetch_after(p + 2 * step);
-          acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 16));
-          prefetch_after(p + 3 * step);
-          acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = f32_hastymax_pack_pairs(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      f32_hastymax_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_hastymax_store(&state, output, y, f32_hastymax_pack_halves(f32_hastymax_pack_pairs(pending[0], pending[1]), f32_hastymax_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) f32_hastymax_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      f32_hastymax_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) f32_hastymax_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -16699,6 +16963,67 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_slide_5s1__avx512_u16(
   }
 }
 
+void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  const vec identity = f32_hastymax_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 16 + 1, start = least(first, a.inputs - 16);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const float* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const float* p = row + column->start;
+        vec acc0 = f32_hastymax_load(&state, p, 16);
+        vec acc1 = f32_hastymax_load(&state, p + in1, 16);
+        vec acc2 = f32_hastymax_load(&state, p + in2, 16);
+        vec acc3 = f32_hastymax_load(&state, p + in3, 16);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 16));
+          acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 16));
+          acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 16));
+          acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 16));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 16) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 16));
+            acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 16));
+            acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 16));
+            acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + in3, 16));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 16) {
+      const ptrdiff_t count = least(planes * windows - i, 16);
+      f32_hastymax_store(&state, output, plane * windows + i, f32_hastymax_pack(pending + i, count), count);
+    }
+  }
+}
+
 // ---- h16_max ------------------------------------------------------------------------------------
 
 // The max of either 16-bit float. params->bias is plus (to ignore them) or minus the number of NaNs of one sign.
@@ -17027,6 +17352,37 @@ OUT_OF_LINE vec h16_max_pack(vec* vectors, ptrdiff_t count) {
   return h16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void h16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_16(head, h16_max_load(&state, row + 0 * apart, 32), h16_max_identity(&state));
+      vec acc1 = v_select_16(head, h16_max_load(&state, row + 1 * apart, 32), h16_max_identity(&state));
+      vec acc2 = v_select_16(head, h16_max_load(&state, row + 2 * apart, 32), h16_max_identity(&state));
+      vec acc3 = v_select_16(head, h16_max_load(&state, row + 3 * apart, 32), h16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        prefetch_after(p + 0 * apart);
+        acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * apart, 32));
+        prefetch_after(p + 1 * apart);
+        acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * apart, 32));
+        prefetch_after(p + 2 * apart);
+        acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * apart, 32));
+        prefetch_after(p + 3 * apart);
+        acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = h16_max_pack_halves(h16_max_pack_pairs(h16_max_pack_pairs(pending[0], pending[1]), h16_max_pack_pairs(pending[2], pending[3])), h16_max_pack_pairs(h16_max_pack_pairs(pending[4], pending[5]), h16_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_h16_maxpool_minmax_ukernel_collapse__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -17038,31 +17394,29 @@ void simdpool_h16_maxpool_minmax_ukernel_collapse__avx512_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, h16_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_16(tail, h16_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_16(tail, h16_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_16(tail, h16_max_load(&state, row + 3 * step + whole, 32), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 32) {
-          prefetch_after(p + 0 * step);
-          acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * step, 32));
-          prefetch_after(p + 1 * step);
-          acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * step, 32));
-          prefetch_after(p + 2 * step);
-          acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * step, 32));
-          prefetch_after(p + 3 * step);
-          acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      h16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      h16_max_store(&state, output, y, h16_max_pack_halves(h16_max_pack_pairs(h16_max_pack_pairs(pending[0], pending[1]), h16_max_pack_pairs(pending[2], pending[3])), h16_max_pack_pairs(h16_max_pack_pairs(pending[4], pending[5]), h16_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) h16_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      h16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) h16_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -19492,6 +19846,37 @@ OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 64 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[16];
+    for (int i = 0; i < 16; i++, row += onward) {
+      vec acc0 = v_select_8(head, x8_max_load(&state, row + 0 * apart, 64), x8_max_identity(&state));
+      vec acc1 = v_select_8(head, x8_max_load(&state, row + 1 * apart, 64), x8_max_identity(&state));
+      vec acc2 = v_select_8(head, x8_max_load(&state, row + 2 * apart, 64), x8_max_identity(&state));
+      vec acc3 = v_select_8(head, x8_max_load(&state, row + 3 * apart, 64), x8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 64) {
+        prefetch_after(p + 0 * apart);
+        acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * apart, 64));
+        prefetch_after(p + 1 * apart);
+        acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * apart, 64));
+        prefetch_after(p + 2 * apart);
+        acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * apart, 64));
+        prefetch_after(p + 3 * apart);
+        acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * apart, 64));
+      }
+      pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x8_max_pack_halves(x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), x8_max_pack_pairs(x8_max_pack_pairs(pending[4], pending[5]), x8_max_pack_pairs(pending[6], pending[7]))), x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(pending[8], pending[9]), x8_max_pack_pairs(pending[10], pending[11])), x8_max_pack_pairs(x8_max_pack_pairs(pending[12], pending[13]), x8_max_pack_pairs(pending[14], pending[15]))));
+  }
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19503,31 +19888,29 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
   enum { PENDING = 512 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 2048)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 64 * 64, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 64 <= a.rows.count && end - row >= 63 * step + whole + 64; y += 64) {
-      for (int i = 0; i < 16; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 64), identity);
-        vec acc1 = v_select_8(tail, x8_max_load(&state, row + 1 * step + whole, 64), identity);
-        vec acc2 = v_select_8(tail, x8_max_load(&state, row + 2 * step + whole, 64), identity);
-        vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 64), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 64) {
-          prefetch_after(p + 0 * step);
-          acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 64));
-          prefetch_after(p + 1 * step);
-          acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 64));
-          prefetch_after(p + 2 * step);
-          acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 64));
-          prefetch_after(p + 3 * step);
-          acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 64));
-        }
-        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 64) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 256 * 64;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 64) {
+      x8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), x8_max_pack_pairs(x8_max_pack_pairs(pending[4], pending[5]), x8_max_pack_pairs(pending[6], pending[7]))), x8_max_pack_pairs(x8_max_pack_pairs(x8_max_pack_pairs(pending[8], pending[9]), x8_max_pack_pairs(pending[10], pending[11])), x8_max_pack_pairs(x8_max_pack_pairs(pending[12], pending[13]), x8_max_pack_pairs(pending[14], pending[15])))), 64);
+      for (int i = 0; i < 4; i++) x8_max_store(&state, output, y + i * quarter, pending[i], 64);
+    }
+    for (y += 3 * quarter; y + 64 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 64, 16);
+      x8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 64) x8_max_store(&state, output, y, pending[i], 64);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -21270,6 +21653,37 @@ OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_16(head, x16_max_load(&state, row + 0 * apart, 32), x16_max_identity(&state));
+      vec acc1 = v_select_16(head, x16_max_load(&state, row + 1 * apart, 32), x16_max_identity(&state));
+      vec acc2 = v_select_16(head, x16_max_load(&state, row + 2 * apart, 32), x16_max_identity(&state));
+      vec acc3 = v_select_16(head, x16_max_load(&state, row + 3 * apart, 32), x16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        prefetch_after(p + 0 * apart);
+        acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * apart, 32));
+        prefetch_after(p + 1 * apart);
+        acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * apart, 32));
+        prefetch_after(p + 2 * apart);
+        acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * apart, 32));
+        prefetch_after(p + 3 * apart);
+        acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x16_max_pack_halves(x16_max_pack_pairs(x16_max_pack_pairs(pending[0], pending[1]), x16_max_pack_pairs(pending[2], pending[3])), x16_max_pack_pairs(x16_max_pack_pairs(pending[4], pending[5]), x16_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21281,31 +21695,29 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__avx512_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_16(tail, x16_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_16(tail, x16_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 32), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 32) {
-          prefetch_after(p + 0 * step);
-          acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 32));
-          prefetch_after(p + 1 * step);
-          acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 32));
-          prefetch_after(p + 2 * step);
-          acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 32));
-          prefetch_after(p + 3 * step);
-          acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      x16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x16_max_store(&state, output, y, x16_max_pack_halves(x16_max_pack_pairs(x16_max_pack_pairs(pending[0], pending[1]), x16_max_pack_pairs(pending[2], pending[3])), x16_max_pack_pairs(x16_max_pack_pairs(pending[4], pending[5]), x16_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) x16_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      x16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) x16_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -23637,6 +24049,37 @@ OUT_OF_LINE vec x32_max_pack(vec* vectors, ptrdiff_t count) {
   return x32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x32_max state = x32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_32(head, x32_max_load(&state, row + 0 * apart, 16), x32_max_identity(&state));
+      vec acc1 = v_select_32(head, x32_max_load(&state, row + 1 * apart, 16), x32_max_identity(&state));
+      vec acc2 = v_select_32(head, x32_max_load(&state, row + 2 * apart, 16), x32_max_identity(&state));
+      vec acc3 = v_select_32(head, x32_max_load(&state, row + 3 * apart, 16), x32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        prefetch_after(p + 0 * apart);
+        acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * apart, 16));
+        prefetch_after(p + 1 * apart);
+        acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * apart, 16));
+        prefetch_after(p + 2 * apart);
+        acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * apart, 16));
+        prefetch_after(p + 3 * apart);
+        acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = x32_max_pack_pairs(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x32_max_pack_halves(x32_max_pack_pairs(pending[0], pending[1]), x32_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_x32_maxpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -23648,31 +24091,29 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__avx512_u16(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, x32_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_32(tail, x32_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_32(tail, x32_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_32(tail, x32_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 16) {
-          prefetch_after(p + 0 * step);
-          acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * step, 16));
-          prefetch_after(p + 1 * step);
-          acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * step, 16));
-          prefetch_after(p + 2 * step);
-          acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * step, 16));
-          prefetch_after(p + 3 * step);
-          acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = x32_max_pack_pairs(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      x32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x32_max_store(&state, output, y, x32_max_pack_halves(x32_max_pack_pairs(pending[0], pending[1]), x32_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) x32_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      x32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) x32_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -23728,6 +24169,324 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__avx512_u16(
     if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
       x32_max_store(&state, output, y * a.rows.output + a.window_count - count, x32_max_pack(pending, count), count);
       count = 0;
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_2s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  const vec evens = v_add_32(v_lane_numbers_32(), v_lane_numbers_32()), odds = v_add_32(evens, v_splat_32(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 16));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 16);
+          vec high = x32_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        const vec result = x32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        prefetch_after((const int32_t*) output + out + x);
+        x32_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 16);
+        vec high = x32_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 32;
+      const vec result = x32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_3s2__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  const vec evens = v_add_32(v_lane_numbers_32(), v_lane_numbers_32()), odds = v_add_32(evens, v_splat_32(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 16, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 16));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x32_max_fold(before, x32_max_decode(&state, v_splat_32(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 16);
+          vec high = x32_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        const vec odd = v_permute_32(low0, high0, odds);
+        const vec result = x32_max_fold(x32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
+        before = odd;
+        prefetch_after((const int32_t*) output + out + x);
+        x32_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 16);
+        vec high = x32_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 32;
+      const vec odd = v_permute_32(low0, high0, odds);
+      const vec result = x32_max_fold(x32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds)), v_shift_in_32(before, odd));
+      before = odd;
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_4s4__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  const vec evens = v_add_32(v_lane_numbers_32(), v_lane_numbers_32()), odds = v_add_32(evens, v_splat_32(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 16));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 16, 16));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 32, 16));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 48, 16));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (4 * (whole + 16));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 16);
+          vec high = x32_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 32;
+        vec low1, high1;
+        {
+          vec low = x32_max_load(&state, p, 16);
+          vec high = x32_max_load(&state, p + 16, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 32;
+        const vec pairs0 = x32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+        const vec pairs1 = x32_max_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
+        const vec result = x32_max_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+        prefetch_after((const int32_t*) output + out + x);
+        x32_max_store(&state, output, out + x, result, 16);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 16);
+        vec high = x32_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 32;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 16);
+        vec high = x32_max_load(&state, p + 16, 16);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+          high = x32_max_fold(high, x32_max_load(&state, p + 16 + a.cross.offsets[i], 16));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 32;
+      const vec pairs0 = x32_max_fold(v_permute_32(low0, high0, evens), v_permute_32(low0, high0, odds));
+      const vec pairs1 = x32_max_fold(v_permute_32(low1, high1, evens), v_permute_32(low1, high1, odds));
+      const vec result = x32_max_fold(v_permute_32(pairs0, pairs1, evens), v_permute_32(pairs0, pairs1, odds));
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_gather__avx512_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 16);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x32_max_load(&state, p, 16);
+          vec high = x32_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x32_max_fold(high, x32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x32_max_fold(result, v_upper_half(result));
+        x32_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x32_max_load(&state, p, 16);
+          vec high = x32_max_load(&state, p + a.apart, 16);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 16));
+            high = x32_max_fold(high, x32_max_load(&state, p + a.apart + a.cross.offsets[i], 16));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_32(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x32_max_fold(result, v_lookup_32(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x32_max_fold(result, v_upper_half(result));
+        x32_max_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -24081,6 +24840,37 @@ OUT_OF_LINE vec x64_max_pack(vec* vectors, ptrdiff_t count) {
   return x64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x64_max_rows(
+    const int64_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x64_max state = x64_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_64(head, x64_max_load(&state, row + 0 * apart, 8), x64_max_identity(&state));
+      vec acc1 = v_select_64(head, x64_max_load(&state, row + 1 * apart, 8), x64_max_identity(&state));
+      vec acc2 = v_select_64(head, x64_max_load(&state, row + 2 * apart, 8), x64_max_identity(&state));
+      vec acc3 = v_select_64(head, x64_max_load(&state, row + 3 * apart, 8), x64_max_identity(&state));
+      const int64_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        prefetch_after(p + 0 * apart);
+        acc0 = x64_max_fold(acc0, x64_max_load(&state, p + 0 * apart, 8));
+        prefetch_after(p + 1 * apart);
+        acc1 = x64_max_fold(acc1, x64_max_load(&state, p + 1 * apart, 8));
+        prefetch_after(p + 2 * apart);
+        acc2 = x64_max_fold(acc2, x64_max_load(&state, p + 2 * apart, 8));
+        prefetch_after(p + 3 * apart);
+        acc3 = x64_max_fold(acc3, x64_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = x64_max_pack_pairs(x64_max_pack_pairs(acc0, acc1), x64_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x64_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_x64_maxpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -24092,31 +24882,29 @@ void simdpool_x64_maxpool_minmax_ukernel_collapse__avx512_u8(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, x64_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_64(tail, x64_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_64(tail, x64_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_64(tail, x64_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int64_t* p = row;
-        for (; p < row + whole; p += 8) {
-          prefetch_after(p + 0 * step);
-          acc0 = x64_max_fold(acc0, x64_max_load(&state, p + 0 * step, 8));
-          prefetch_after(p + 1 * step);
-          acc1 = x64_max_fold(acc1, x64_max_load(&state, p + 1 * step, 8));
-          prefetch_after(p + 2 * step);
-          acc2 = x64_max_fold(acc2, x64_max_load(&state, p + 2 * step, 8));
-          prefetch_after(p + 3 * step);
-          acc3 = x64_max_fold(acc3, x64_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = x64_max_pack_pairs(x64_max_pack_pairs(acc0, acc1), x64_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int64_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      x64_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x64_max_store(&state, output, y, x64_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) x64_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      x64_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) x64_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -24172,6 +24960,324 @@ void simdpool_x64_maxpool_minmax_ukernel_collapse__avx512_u8(
     if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
       x64_max_store(&state, output, y * a.rows.output + a.window_count - count, x64_max_pack(pending, count), count);
       count = 0;
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_2s2__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  const vec evens = v_add_64(v_lane_numbers_64(), v_lane_numbers_64()), odds = v_add_64(evens, v_splat_64(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 8);
+          vec high = x64_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        const vec result = x64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        prefetch_after((const int64_t*) output + out + x);
+        x64_max_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 8);
+        vec high = x64_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 16;
+      const vec result = x64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_3s2__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  const vec evens = v_add_64(v_lane_numbers_64(), v_lane_numbers_64()), odds = v_add_64(evens, v_splat_64(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 8, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x64_max_fold(before, x64_max_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 8);
+          vec high = x64_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        const vec odd = v_permute_64(low0, high0, odds);
+        const vec result = x64_max_fold(x64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
+        before = odd;
+        prefetch_after((const int64_t*) output + out + x);
+        x64_max_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 8);
+        vec high = x64_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 16;
+      const vec odd = v_permute_64(low0, high0, odds);
+      const vec result = x64_max_fold(x64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds)), v_shift_in_64(before, odd));
+      before = odd;
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_4s4__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  const vec evens = v_add_64(v_lane_numbers_64(), v_lane_numbers_64()), odds = v_add_64(evens, v_splat_64(1));
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 8));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 8, 8));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 16, 8));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 24, 8));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 8));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 8);
+          vec high = x64_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 16;
+        vec low1, high1;
+        {
+          vec low = x64_max_load(&state, p, 8);
+          vec high = x64_max_load(&state, p + 8, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 16;
+        const vec pairs0 = x64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+        const vec pairs1 = x64_max_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
+        const vec result = x64_max_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+        prefetch_after((const int64_t*) output + out + x);
+        x64_max_store(&state, output, out + x, result, 8);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 8);
+        vec high = x64_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 16;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 8);
+        vec high = x64_max_load(&state, p + 8, 8);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+          high = x64_max_fold(high, x64_max_load(&state, p + 8 + a.cross.offsets[i], 8));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 16;
+      const vec pairs0 = x64_max_fold(v_permute_64(low0, high0, evens), v_permute_64(low0, high0, odds));
+      const vec pairs1 = x64_max_fold(v_permute_64(low1, high1, evens), v_permute_64(low1, high1, odds));
+      const vec result = x64_max_fold(v_permute_64(pairs0, pairs1, evens), v_permute_64(pairs0, pairs1, odds));
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_gather__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 8);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x64_max_load(&state, p, 8);
+          vec high = x64_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x64_max_fold(high, x64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x64_max_fold(result, v_upper_half(result));
+        x64_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x64_max_load(&state, p, 8);
+          vec high = x64_max_load(&state, p + a.apart, 8);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 8));
+            high = x64_max_fold(high, x64_max_load(&state, p + a.apart + a.cross.offsets[i], 8));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_64(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x64_max_fold(result, v_lookup_64(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x64_max_fold(result, v_upper_half(result));
+        x64_max_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -24508,6 +25614,37 @@ OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k16_max state = k16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 32 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[8];
+    for (int i = 0; i < 8; i++, row += onward) {
+      vec acc0 = v_select_16(head, k16_max_load(&state, row + 0 * apart, 32), k16_max_identity(&state));
+      vec acc1 = v_select_16(head, k16_max_load(&state, row + 1 * apart, 32), k16_max_identity(&state));
+      vec acc2 = v_select_16(head, k16_max_load(&state, row + 2 * apart, 32), k16_max_identity(&state));
+      vec acc3 = v_select_16(head, k16_max_load(&state, row + 3 * apart, 32), k16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 32) {
+        prefetch_after(p + 0 * apart);
+        acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * apart, 32));
+        prefetch_after(p + 1 * apart);
+        acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * apart, 32));
+        prefetch_after(p + 2 * apart);
+        acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * apart, 32));
+        prefetch_after(p + 3 * apart);
+        acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * apart, 32));
+      }
+      pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = k16_max_pack_halves(k16_max_pack_pairs(k16_max_pack_pairs(pending[0], pending[1]), k16_max_pack_pairs(pending[2], pending[3])), k16_max_pack_pairs(k16_max_pack_pairs(pending[4], pending[5]), k16_max_pack_pairs(pending[6], pending[7])));
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -24519,31 +25656,29 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__avx512_u32(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 1024)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 32 * 32, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 32 <= a.rows.count && end - row >= 31 * step + whole + 32; y += 32) {
-      for (int i = 0; i < 8; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 32), identity);
-        vec acc1 = v_select_16(tail, k16_max_load(&state, row + 1 * step + whole, 32), identity);
-        vec acc2 = v_select_16(tail, k16_max_load(&state, row + 2 * step + whole, 32), identity);
-        vec acc3 = v_select_16(tail, k16_max_load(&state, row + 3 * step + whole, 32), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 32) {
-          prefetch_after(p + 0 * step);
-          acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * step, 32));
-          prefetch_after(p + 1 * step);
-          acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * step, 32));
-          prefetch_after(p + 2 * step);
-          acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 32));
-          prefetch_after(p + 3 * step);
-          acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 32));
-        }
-        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 32) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 128 * 32;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 32) {
+      k16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k16_max_store(&state, output, y, k16_max_pack_halves(k16_max_pack_pairs(k16_max_pack_pairs(pending[0], pending[1]), k16_max_pack_pairs(pending[2], pending[3])), k16_max_pack_pairs(k16_max_pack_pairs(pending[4], pending[5]), k16_max_pack_pairs(pending[6], pending[7]))), 32);
+      for (int i = 0; i < 4; i++) k16_max_store(&state, output, y + i * quarter, pending[i], 32);
+    }
+    for (y += 3 * quarter; y + 32 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 32, 16);
+      k16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 32) k16_max_store(&state, output, y, pending[i], 32);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -26858,6 +27993,37 @@ OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
   return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k32_max state = k32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_32(head, k32_max_load(&state, row + 0 * apart, 16), k32_max_identity(&state));
+      vec acc1 = v_select_32(head, k32_max_load(&state, row + 1 * apart, 16), k32_max_identity(&state));
+      vec acc2 = v_select_32(head, k32_max_load(&state, row + 2 * apart, 16), k32_max_identity(&state));
+      vec acc3 = v_select_32(head, k32_max_load(&state, row + 3 * apart, 16), k32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        prefetch_after(p + 0 * apart);
+        acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * apart, 16));
+        prefetch_after(p + 1 * apart);
+        acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * apart, 16));
+        prefetch_after(p + 2 * apart);
+        acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * apart, 16));
+        prefetch_after(p + 3 * apart);
+        acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = k32_max_pack_pairs(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = k32_max_pack_halves(k32_max_pack_pairs(pending[0], pending[1]), k32_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -26869,31 +28035,29 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__avx512_u16(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_32(tail, k32_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_32(tail, k32_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_32(tail, k32_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 16) {
-          prefetch_after(p + 0 * step);
-          acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * step, 16));
-          prefetch_after(p + 1 * step);
-          acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * step, 16));
-          prefetch_after(p + 2 * step);
-          acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 16));
-          prefetch_after(p + 3 * step);
-          acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = k32_max_pack_pairs(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      k32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k32_max_store(&state, output, y, k32_max_pack_halves(k32_max_pack_pairs(pending[0], pending[1]), k32_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) k32_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      k32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) k32_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -29206,6 +30370,37 @@ OUT_OF_LINE vec k64_max_pack(vec* vectors, ptrdiff_t count) {
   return k64_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k64_max_rows(
+    const int64_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k64_max state = k64_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask64 head = m_between_64(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_64(head, k64_max_load(&state, row + 0 * apart, 8), k64_max_identity(&state));
+      vec acc1 = v_select_64(head, k64_max_load(&state, row + 1 * apart, 8), k64_max_identity(&state));
+      vec acc2 = v_select_64(head, k64_max_load(&state, row + 2 * apart, 8), k64_max_identity(&state));
+      vec acc3 = v_select_64(head, k64_max_load(&state, row + 3 * apart, 8), k64_max_identity(&state));
+      const int64_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        prefetch_after(p + 0 * apart);
+        acc0 = k64_max_fold(acc0, k64_max_load(&state, p + 0 * apart, 8));
+        prefetch_after(p + 1 * apart);
+        acc1 = k64_max_fold(acc1, k64_max_load(&state, p + 1 * apart, 8));
+        prefetch_after(p + 2 * apart);
+        acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * apart, 8));
+        prefetch_after(p + 3 * apart);
+        acc3 = k64_max_fold(acc3, k64_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = k64_max_pack_pairs(k64_max_pack_pairs(acc0, acc1), k64_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = k64_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -29217,31 +30412,29 @@ void simdpool_k64_maxpool_minmax_ukernel_collapse__avx512_u8(
   enum { PENDING = 256 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask64 tail = m_between_64(0, a.windows->count - whole);
-    const int64_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_64(tail, k64_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_64(tail, k64_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_64(tail, k64_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_64(tail, k64_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int64_t* p = row;
-        for (; p < row + whole; p += 8) {
-          prefetch_after(p + 0 * step);
-          acc0 = k64_max_fold(acc0, k64_max_load(&state, p + 0 * step, 8));
-          prefetch_after(p + 1 * step);
-          acc1 = k64_max_fold(acc1, k64_max_load(&state, p + 1 * step, 8));
-          prefetch_after(p + 2 * step);
-          acc2 = k64_max_fold(acc2, k64_max_load(&state, p + 2 * step, 8));
-          prefetch_after(p + 3 * step);
-          acc3 = k64_max_fold(acc3, k64_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = k64_max_pack_pairs(k64_max_pack_pairs(acc0, acc1), k64_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int64_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 40 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      k64_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_64(v_even_64(pending[0], pending[1]));
+        const vec v1 = v_in_order_64(v_even_64(pending[2], pending[3]));
+        const vec v2 = v_in_order_64(v_odd_64(pending[0], pending[1]));
+        const vec v3 = v_in_order_64(v_odd_64(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k64_max_store(&state, output, y, k64_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) k64_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      k64_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) k64_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.

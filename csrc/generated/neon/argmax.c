@@ -128,17 +128,90 @@ OUT_OF_LINE void u8_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void u8_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const input = io->input;
+  const int32_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8;
+  const vec tap_index = v_splat_32(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = u8_argmax_load(&state, input + at, 4), best_index = index;
+        vec next = u8_argmax_load(&state, input + at + 4, 4), next_index = index;
+        if (prior) best_index = v_add_32(index, v_load(prior + at, 4 * 4, 16)), next_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+        at += a.spans.tap_stride, index = v_add_32(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = u8_argmax_load(&state, input + at, 4), v_index = v_add_32(index, v_load(prior + at, 4 * 4, 16));
+              const mask32 wins = u8_argmax_beats(&state, v, best);
+              best = u8_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = u8_argmax_load(&state, input + at + 4, 4), v_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+              const mask32 wins = u8_argmax_beats(&state, v, next);
+              next = u8_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = u8_argmax_load(&state, input + at, 4), v_index = index;
+              const mask32 wins = u8_argmax_beats(&state, v, best);
+              best = u8_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = u8_argmax_load(&state, input + at + 4, 4), v_index = index;
+              const mask32 wins = u8_argmax_beats(&state, v, next);
+              next = u8_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_u8_argmax_ukernel_argspans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct u8_argmax state = u8_argmax_prepare(params);
   const uint8_t* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 64 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 8 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    u8_argmax_pairs(args, io, params);
+    return;
+  }
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
-  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_32(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -245,7 +318,7 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -262,7 +335,7 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -276,32 +349,6 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
               index = v_add_32(index, tap_index);
             }
           }
-        } else if (block > 4) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_32(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = u8_argmax_load(&state, input + at, 4), v_index = index;
-                const mask32 wins = u8_argmax_beats(&state, v, best);
-                best = u8_argmax_winner(wins, v, best);
-                best_index = v_select_32(wins, v_index, best_index);
-              }
-              {
-                const vec v = u8_argmax_load(&state, input + at + 4, 4), v_index = index;
-                const mask32 wins = u8_argmax_beats(&state, v, next);
-                next = u8_argmax_winner(wins, v, next);
-                next_index = v_select_32(wins, v_index, next_index);
-              }
-              index = v_add_32(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
@@ -1060,17 +1107,90 @@ OUT_OF_LINE void u16_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void u16_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  const int32_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8;
+  const vec tap_index = v_splat_32(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = u16_argmax_load(&state, input + at, 4), best_index = index;
+        vec next = u16_argmax_load(&state, input + at + 4, 4), next_index = index;
+        if (prior) best_index = v_add_32(index, v_load(prior + at, 4 * 4, 16)), next_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+        at += a.spans.tap_stride, index = v_add_32(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = u16_argmax_load(&state, input + at, 4), v_index = v_add_32(index, v_load(prior + at, 4 * 4, 16));
+              const mask32 wins = u16_argmax_beats(&state, v, best);
+              best = u16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = u16_argmax_load(&state, input + at + 4, 4), v_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+              const mask32 wins = u16_argmax_beats(&state, v, next);
+              next = u16_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = u16_argmax_load(&state, input + at, 4), v_index = index;
+              const mask32 wins = u16_argmax_beats(&state, v, best);
+              best = u16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = u16_argmax_load(&state, input + at + 4, 4), v_index = index;
+              const mask32 wins = u16_argmax_beats(&state, v, next);
+              next = u16_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_u16_argmax_ukernel_argspans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct u16_argmax state = u16_argmax_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 64 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 8 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    u16_argmax_pairs(args, io, params);
+    return;
+  }
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
-  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_32(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -1177,7 +1297,7 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -1194,7 +1314,7 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -1208,32 +1328,6 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
               index = v_add_32(index, tap_index);
             }
           }
-        } else if (block > 4) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_32(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = u16_argmax_load(&state, input + at, 4), v_index = index;
-                const mask32 wins = u16_argmax_beats(&state, v, best);
-                best = u16_argmax_winner(wins, v, best);
-                best_index = v_select_32(wins, v_index, best_index);
-              }
-              {
-                const vec v = u16_argmax_load(&state, input + at + 4, 4), v_index = index;
-                const mask32 wins = u16_argmax_beats(&state, v, next);
-                next = u16_argmax_winner(wins, v, next);
-                next_index = v_select_32(wins, v_index, next_index);
-              }
-              index = v_add_32(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
@@ -1992,17 +2086,90 @@ OUT_OF_LINE void s32_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void s32_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const input = io->input;
+  const int32_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8;
+  const vec tap_index = v_splat_32(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = s32_argmax_load(&state, input + at, 4), best_index = index;
+        vec next = s32_argmax_load(&state, input + at + 4, 4), next_index = index;
+        if (prior) best_index = v_add_32(index, v_load(prior + at, 4 * 4, 16)), next_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+        at += a.spans.tap_stride, index = v_add_32(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = s32_argmax_load(&state, input + at, 4), v_index = v_add_32(index, v_load(prior + at, 4 * 4, 16));
+              const mask32 wins = s32_argmax_beats(&state, v, best);
+              best = s32_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = s32_argmax_load(&state, input + at + 4, 4), v_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+              const mask32 wins = s32_argmax_beats(&state, v, next);
+              next = s32_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = s32_argmax_load(&state, input + at, 4), v_index = index;
+              const mask32 wins = s32_argmax_beats(&state, v, best);
+              best = s32_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = s32_argmax_load(&state, input + at + 4, 4), v_index = index;
+              const mask32 wins = s32_argmax_beats(&state, v, next);
+              next = s32_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_s32_argmax_ukernel_argspans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct s32_argmax state = s32_argmax_prepare(params);
   const int32_t* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 64 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 8 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    s32_argmax_pairs(args, io, params);
+    return;
+  }
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
-  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_32(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -2109,7 +2276,7 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -2126,7 +2293,7 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -2140,32 +2307,6 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
               index = v_add_32(index, tap_index);
             }
           }
-        } else if (block > 4) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_32(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = s32_argmax_load(&state, input + at, 4), v_index = index;
-                const mask32 wins = s32_argmax_beats(&state, v, best);
-                best = s32_argmax_winner(wins, v, best);
-                best_index = v_select_32(wins, v_index, best_index);
-              }
-              {
-                const vec v = s32_argmax_load(&state, input + at + 4, 4), v_index = index;
-                const mask32 wins = s32_argmax_beats(&state, v, next);
-                next = s32_argmax_winner(wins, v, next);
-                next_index = v_select_32(wins, v_index, next_index);
-              }
-              index = v_add_32(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
@@ -2922,17 +3063,90 @@ OUT_OF_LINE void s64_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void s64_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const input = io->input;
+  const int64_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4;
+  const vec tap_index = v_splat_64(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = s64_argmax_load(&state, input + at, 2), best_index = index;
+        vec next = s64_argmax_load(&state, input + at + 2, 2), next_index = index;
+        if (prior) best_index = v_add_64(index, v_load(prior + at, 2 * 8, 16)), next_index = v_add_64(index, v_load(prior + at + 2, 2 * 8, 16));
+        at += a.spans.tap_stride, index = v_add_64(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_64(index, tap_index)) {
+            {
+              const vec v = s64_argmax_load(&state, input + at, 2), v_index = v_add_64(index, v_load(prior + at, 2 * 8, 16));
+              const mask64 wins = s64_argmax_beats(&state, v, best);
+              best = s64_argmax_winner(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+            }
+            {
+              const vec v = s64_argmax_load(&state, input + at + 2, 2), v_index = v_add_64(index, v_load(prior + at + 2, 2 * 8, 16));
+              const mask64 wins = s64_argmax_beats(&state, v, next);
+              next = s64_argmax_winner(wins, v, next);
+              next_index = v_select_64(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_64(index, tap_index)) {
+            {
+              const vec v = s64_argmax_load(&state, input + at, 2), v_index = index;
+              const mask64 wins = s64_argmax_beats(&state, v, best);
+              best = s64_argmax_winner(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+            }
+            {
+              const vec v = s64_argmax_load(&state, input + at + 2, 2), v_index = index;
+              const mask64 wins = s64_argmax_beats(&state, v, next);
+              next = s64_argmax_winner(wins, v, next);
+              next_index = v_select_64(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
+        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_s64_argmax_ukernel_argspans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct s64_argmax state = s64_argmax_prepare(params);
   const int64_t* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 32 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 4 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    s64_argmax_pairs(args, io, params);
+    return;
+  }
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 2);
-  const ptrdiff_t block = !prior && a.spans.channels >= 4 ? 4 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -3039,7 +3253,7 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 32 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -3056,7 +3270,7 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 2 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -3070,32 +3284,6 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
               index = v_add_64(index, tap_index);
             }
           }
-        } else if (block > 2) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_64(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = s64_argmax_load(&state, input + at, 2), v_index = index;
-                const mask64 wins = s64_argmax_beats(&state, v, best);
-                best = s64_argmax_winner(wins, v, best);
-                best_index = v_select_64(wins, v_index, best_index);
-              }
-              {
-                const vec v = s64_argmax_load(&state, input + at + 2, 2), v_index = index;
-                const mask64 wins = s64_argmax_beats(&state, v, next);
-                next = s64_argmax_winner(wins, v, next);
-                next_index = v_select_64(wins, v_index, next_index);
-              }
-              index = v_add_64(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-          if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
-          s64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);
@@ -3854,17 +4042,90 @@ OUT_OF_LINE void f16_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void f16_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  const int32_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8;
+  const vec tap_index = v_splat_32(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = f16_argmax_load(&state, input + at, 4), best_index = index;
+        vec next = f16_argmax_load(&state, input + at + 4, 4), next_index = index;
+        if (prior) best_index = v_add_32(index, v_load(prior + at, 4 * 4, 16)), next_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+        at += a.spans.tap_stride, index = v_add_32(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = f16_argmax_load(&state, input + at, 4), v_index = v_add_32(index, v_load(prior + at, 4 * 4, 16));
+              const mask32 wins = f16_argmax_beats(&state, v, best);
+              best = f16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = f16_argmax_load(&state, input + at + 4, 4), v_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+              const mask32 wins = f16_argmax_beats(&state, v, next);
+              next = f16_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = f16_argmax_load(&state, input + at, 4), v_index = index;
+              const mask32 wins = f16_argmax_beats(&state, v, best);
+              best = f16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = f16_argmax_load(&state, input + at + 4, 4), v_index = index;
+              const mask32 wins = f16_argmax_beats(&state, v, next);
+              next = f16_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_f16_argmax_ukernel_argspans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct f16_argmax state = f16_argmax_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 64 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 8 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    f16_argmax_pairs(args, io, params);
+    return;
+  }
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
-  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_32(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -3971,7 +4232,7 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -3988,7 +4249,7 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -4002,32 +4263,6 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
               index = v_add_32(index, tap_index);
             }
           }
-        } else if (block > 4) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_32(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = f16_argmax_load(&state, input + at, 4), v_index = index;
-                const mask32 wins = f16_argmax_beats(&state, v, best);
-                best = f16_argmax_winner(wins, v, best);
-                best_index = v_select_32(wins, v_index, best_index);
-              }
-              {
-                const vec v = f16_argmax_load(&state, input + at + 4, 4), v_index = index;
-                const mask32 wins = f16_argmax_beats(&state, v, next);
-                next = f16_argmax_winner(wins, v, next);
-                next_index = v_select_32(wins, v_index, next_index);
-              }
-              index = v_add_32(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-          f16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
@@ -4786,17 +5021,90 @@ OUT_OF_LINE void bf16_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void bf16_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const input = io->input;
+  const int32_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8;
+  const vec tap_index = v_splat_32(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = bf16_argmax_load(&state, input + at, 4), best_index = index;
+        vec next = bf16_argmax_load(&state, input + at + 4, 4), next_index = index;
+        if (prior) best_index = v_add_32(index, v_load(prior + at, 4 * 4, 16)), next_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+        at += a.spans.tap_stride, index = v_add_32(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = bf16_argmax_load(&state, input + at, 4), v_index = v_add_32(index, v_load(prior + at, 4 * 4, 16));
+              const mask32 wins = bf16_argmax_beats(&state, v, best);
+              best = bf16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = bf16_argmax_load(&state, input + at + 4, 4), v_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+              const mask32 wins = bf16_argmax_beats(&state, v, next);
+              next = bf16_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = bf16_argmax_load(&state, input + at, 4), v_index = index;
+              const mask32 wins = bf16_argmax_beats(&state, v, best);
+              best = bf16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = bf16_argmax_load(&state, input + at + 4, 4), v_index = index;
+              const mask32 wins = bf16_argmax_beats(&state, v, next);
+              next = bf16_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   const uint16_t* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 64 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 8 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    bf16_argmax_pairs(args, io, params);
+    return;
+  }
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
-  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_32(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -4903,7 +5211,7 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -4920,7 +5228,7 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -4934,32 +5242,6 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
               index = v_add_32(index, tap_index);
             }
           }
-        } else if (block > 4) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_32(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = bf16_argmax_load(&state, input + at, 4), v_index = index;
-                const mask32 wins = bf16_argmax_beats(&state, v, best);
-                best = bf16_argmax_winner(wins, v, best);
-                best_index = v_select_32(wins, v_index, best_index);
-              }
-              {
-                const vec v = bf16_argmax_load(&state, input + at + 4, 4), v_index = index;
-                const mask32 wins = bf16_argmax_beats(&state, v, next);
-                next = bf16_argmax_winner(wins, v, next);
-                next_index = v_select_32(wins, v_index, next_index);
-              }
-              index = v_add_32(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
@@ -5718,17 +6000,90 @@ OUT_OF_LINE void f32_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void f32_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const input = io->input;
+  const int32_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8;
+  const vec tap_index = v_splat_32(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 8, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = f32_argmax_load(&state, input + at, 4), best_index = index;
+        vec next = f32_argmax_load(&state, input + at + 4, 4), next_index = index;
+        if (prior) best_index = v_add_32(index, v_load(prior + at, 4 * 4, 16)), next_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+        at += a.spans.tap_stride, index = v_add_32(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = f32_argmax_load(&state, input + at, 4), v_index = v_add_32(index, v_load(prior + at, 4 * 4, 16));
+              const mask32 wins = f32_argmax_beats(&state, v, best);
+              best = f32_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = f32_argmax_load(&state, input + at + 4, 4), v_index = v_add_32(index, v_load(prior + at + 4, 4 * 4, 16));
+              const mask32 wins = f32_argmax_beats(&state, v, next);
+              next = f32_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_32(index, tap_index)) {
+            {
+              const vec v = f32_argmax_load(&state, input + at, 4), v_index = index;
+              const mask32 wins = f32_argmax_beats(&state, v, best);
+              best = f32_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
+            {
+              const vec v = f32_argmax_load(&state, input + at + 4, 4), v_index = index;
+              const mask32 wins = f32_argmax_beats(&state, v, next);
+              next = f32_argmax_winner(wins, v, next);
+              next_index = v_select_32(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_f32_argmax_ukernel_argspans__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct f32_argmax state = f32_argmax_prepare(params);
   const float* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 64 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 8 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    f32_argmax_pairs(args, io, params);
+    return;
+  }
   const int32_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 4);
-  const ptrdiff_t block = !prior && a.spans.channels >= 8 ? 8 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_32(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -5835,7 +6190,7 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 64 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -5852,7 +6207,7 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 4 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -5866,32 +6221,6 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
               index = v_add_32(index, tap_index);
             }
           }
-        } else if (block > 4) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_32(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = f32_argmax_load(&state, input + at, 4), v_index = index;
-                const mask32 wins = f32_argmax_beats(&state, v, best);
-                best = f32_argmax_winner(wins, v, best);
-                best_index = v_select_32(wins, v_index, best_index);
-              }
-              {
-                const vec v = f32_argmax_load(&state, input + at + 4, 4), v_index = index;
-                const mask32 wins = f32_argmax_beats(&state, v, next);
-                next = f32_argmax_winner(wins, v, next);
-                next_index = v_select_32(wins, v_index, next_index);
-              }
-              index = v_add_32(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_32(base + a.cross.indices[i] * scale);
@@ -6648,17 +6977,90 @@ OUT_OF_LINE void f64_argmax_streams(
   }
 }
 
+// The whole job, two vectors of channels at a time. A prior's indices must ascend.
+OUT_OF_LINE void f64_argmax_pairs(const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_argspans a = args->argspans;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const input = io->input;
+  const int64_t* const prior = io->extra_input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4;
+  const vec tap_index = v_splat_64(a.tap_index);
+  for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
+    ptrdiff_t out = y * a.spans.rows.output;
+    for (const struct simdpool_window* w = a.spans.windows; w < a.spans.windows + a.spans.window_count; w++, out += a.spans.output_stride) {
+      const ptrdiff_t start = y * a.spans.rows.input + w->first, taps = w->count;
+      const ptrdiff_t base = io->extra + y * a.spans.rows.extra + w->index, scale = a.scale_cross ? taps : 1;
+      const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
+      for (ptrdiff_t c = 0;; c = least(c + 4, last)) {
+        // The first tap starts each contest.
+        ptrdiff_t at = start + c, left = taps - 1;
+        vec index = first_index;
+        vec best = f64_argmax_load(&state, input + at, 2), best_index = index;
+        vec next = f64_argmax_load(&state, input + at + 2, 2), next_index = index;
+        if (prior) best_index = v_add_64(index, v_load(prior + at, 2 * 8, 16)), next_index = v_add_64(index, v_load(prior + at + 2, 2 * 8, 16));
+        at += a.spans.tap_stride, index = v_add_64(index, tap_index);
+        for (ptrdiff_t i = 1;; i++) {
+          for (; prior && left > 0; left--, at += a.spans.tap_stride, index = v_add_64(index, tap_index)) {
+            {
+              const vec v = f64_argmax_load(&state, input + at, 2), v_index = v_add_64(index, v_load(prior + at, 2 * 8, 16));
+              const mask64 wins = f64_argmax_beats(&state, v, best);
+              best = f64_argmax_winner(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+            }
+            {
+              const vec v = f64_argmax_load(&state, input + at + 2, 2), v_index = v_add_64(index, v_load(prior + at + 2, 2 * 8, 16));
+              const mask64 wins = f64_argmax_beats(&state, v, next);
+              next = f64_argmax_winner(wins, v, next);
+              next_index = v_select_64(wins, v_index, next_index);
+            }
+          }
+          for (; left > 0; left--, at += a.spans.tap_stride, index = v_add_64(index, tap_index)) {
+            {
+              const vec v = f64_argmax_load(&state, input + at, 2), v_index = index;
+              const mask64 wins = f64_argmax_beats(&state, v, best);
+              best = f64_argmax_winner(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+            }
+            {
+              const vec v = f64_argmax_load(&state, input + at + 2, 2), v_index = index;
+              const mask64 wins = f64_argmax_beats(&state, v, next);
+              next = f64_argmax_winner(wins, v, next);
+              next_index = v_select_64(wins, v_index, next_index);
+            }
+          }
+          if (i == a.cross.count) break;
+          at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
+        }
+        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
+        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2);
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 void simdpool_f64_argmax_ukernel_argspans__neon_u2(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_argspans a = args->argspans;
   const struct f64_argmax state = f64_argmax_prepare(params);
   const double* const input = io->input;
   void* const output = io->output;
+  // Small squares, and many taps over long runs, have quicker loops below.
+  const ptrdiff_t usual = a.spans.windows[a.spans.window_count / 2].count;
+  const bool is_square = usual == a.cross.count && (usual == 2 || usual == 3);
+  const bool is_long = a.spans.channels >= 32 && a.cross.count * usual >= 12;
+  if (a.spans.channels >= 4 && (io->extra_input ? a.ascends : !is_square && !is_long)) {
+    f64_argmax_pairs(args, io, params);
+    return;
+  }
   const int64_t* const prior = io->extra_input;
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 2);
-  const ptrdiff_t block = !prior && a.spans.channels >= 4 ? 4 : count, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
@@ -6765,7 +7167,7 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
         }
         continue;
       }
-      if (!prior && a.spans.channels >= 32 && a.cross.count * window.count >= 12) {
+      if (!prior && is_long) {
         enum { CHUNK = 4096 / sizeof(vec) };  // vectors
         vec winners[CHUNK + 1][2];
         for (ptrdiff_t c = 0; c < a.spans.channels;) {
@@ -6782,7 +7184,7 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
       // With few channels, a whole vector may reach into other inputs.
       const ptrdiff_t farthest_tap = y * a.spans.rows.input + window.first + (window.count - 1) * a.spans.tap_stride;
       const ptrdiff_t readable = farthest_tap <= safe - input ? 2 : count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -6796,32 +7198,6 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
               index = v_add_64(index, tap_index);
             }
           }
-        } else if (block > 2) {
-          vec next = best, next_index = best_index;
-          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-            vec index = v_splat_64(base + a.cross.indices[i] * scale);
-            for (ptrdiff_t t = window.count, at = first + a.cross.offsets[i]; t > 0; t--, at += a.spans.tap_stride) {
-              {
-                const vec v = f64_argmax_load(&state, input + at, 2), v_index = index;
-                const mask64 wins = f64_argmax_beats(&state, v, best);
-                best = f64_argmax_winner(wins, v, best);
-                best_index = v_select_64(wins, v_index, best_index);
-              }
-              {
-                const vec v = f64_argmax_load(&state, input + at + 2, 2), v_index = index;
-                const mask64 wins = f64_argmax_beats(&state, v, next);
-                next = f64_argmax_winner(wins, v, next);
-                next_index = v_select_64(wins, v_index, next_index);
-              }
-              index = v_add_64(index, tap_index);
-            }
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-          if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
-          f64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2);
-          if (c == last) break;
-          continue;
         } else {
           for (ptrdiff_t i = 0; i < a.cross.count; i++) {
             vec index = v_splat_64(base + a.cross.indices[i] * scale);

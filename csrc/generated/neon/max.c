@@ -296,6 +296,33 @@ OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_8(head, u8_max_load(&state, row + 0 * apart, 16), u8_max_identity(&state));
+      vec acc1 = v_select_8(head, u8_max_load(&state, row + 1 * apart, 16), u8_max_identity(&state));
+      vec acc2 = v_select_8(head, u8_max_load(&state, row + 2 * apart, 16), u8_max_identity(&state));
+      vec acc3 = v_select_8(head, u8_max_load(&state, row + 3 * apart, 16), u8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * apart, 16));
+        acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * apart, 16));
+        acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * apart, 16));
+        acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u8_max_pack_halves(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -307,27 +334,29 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__neon_u16(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, u8_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, u8_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, u8_max_load(&state, row + 3 * step + whole, 16), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * step, 16));
-          acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * step, 16));
-          acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 16));
-          acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      u8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) u8_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      u8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) u8_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2316,6 +2345,33 @@ OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s8_max_rows(
+    const int8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_8(head, s8_max_load(&state, row + 0 * apart, 16), s8_max_identity(&state));
+      vec acc1 = v_select_8(head, s8_max_load(&state, row + 1 * apart, 16), s8_max_identity(&state));
+      vec acc2 = v_select_8(head, s8_max_load(&state, row + 2 * apart, 16), s8_max_identity(&state));
+      vec acc3 = v_select_8(head, s8_max_load(&state, row + 3 * apart, 16), s8_max_identity(&state));
+      const int8_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * apart, 16));
+        acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * apart, 16));
+        acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * apart, 16));
+        acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s8_max_pack_halves(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2327,27 +2383,29 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__neon_u16(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, s8_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, s8_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, s8_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int8_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * step, 16));
-          acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * step, 16));
-          acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 16));
-          acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      s8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) s8_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      s8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) s8_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4336,6 +4394,33 @@ OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u16_max_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u16_max state = u16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, u16_max_load(&state, row + 0 * apart, 8), u16_max_identity(&state));
+      vec acc1 = v_select_16(head, u16_max_load(&state, row + 1 * apart, 8), u16_max_identity(&state));
+      vec acc2 = v_select_16(head, u16_max_load(&state, row + 2 * apart, 8), u16_max_identity(&state));
+      vec acc3 = v_select_16(head, u16_max_load(&state, row + 3 * apart, 8), u16_max_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * apart, 8));
+        acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * apart, 8));
+        acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * apart, 8));
+        acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4347,27 +4432,29 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__neon_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, u16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, u16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, u16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * step, 8));
-          acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * step, 8));
-          acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 8));
-          acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      u16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u16_max_store(&state, output, y, u16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) u16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      u16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) u16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -6356,6 +6443,33 @@ OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s16_max state = s16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, s16_max_load(&state, row + 0 * apart, 8), s16_max_identity(&state));
+      vec acc1 = v_select_16(head, s16_max_load(&state, row + 1 * apart, 8), s16_max_identity(&state));
+      vec acc2 = v_select_16(head, s16_max_load(&state, row + 2 * apart, 8), s16_max_identity(&state));
+      vec acc3 = v_select_16(head, s16_max_load(&state, row + 3 * apart, 8), s16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * apart, 8));
+        acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * apart, 8));
+        acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * apart, 8));
+        acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6367,27 +6481,29 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__neon_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, s16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, s16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, s16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * step, 8));
-          acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * step, 8));
-          acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 8));
-          acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      s16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s16_max_store(&state, output, y, s16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) s16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      s16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) s16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -8742,6 +8858,39 @@ OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
   return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_max_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_max state = f32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_max_load(&state, row + 0 * apart, 4), f32_max_identity(&state));
+      vec acc1 = v_select_32(head, f32_max_load(&state, row + 1 * apart, 4), f32_max_identity(&state));
+      vec acc2 = v_select_32(head, f32_max_load(&state, row + 2 * apart, 4), f32_max_identity(&state));
+      vec acc3 = v_select_32(head, f32_max_load(&state, row + 3 * apart, 4), f32_max_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 8; left > 0; left--, p += 8) {
+        acc0 = f32_max_fold(acc0, f32_max_fold(f32_max_load(&state, p + 0 * apart, 4), f32_max_load(&state, p + 0 * apart + 4, 4)));
+        acc1 = f32_max_fold(acc1, f32_max_fold(f32_max_load(&state, p + 1 * apart, 4), f32_max_load(&state, p + 1 * apart + 4, 4)));
+        acc2 = f32_max_fold(acc2, f32_max_fold(f32_max_load(&state, p + 2 * apart, 4), f32_max_load(&state, p + 2 * apart + 4, 4)));
+        acc3 = f32_max_fold(acc3, f32_max_fold(f32_max_load(&state, p + 3 * apart, 4), f32_max_load(&state, p + 3 * apart + 4, 4)));
+      }
+      if ((count - some) & 4) {
+        acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * apart, 4));
+        acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * apart, 4));
+        acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * apart, 4));
+        acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f32_max_pack_halves(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8753,27 +8902,29 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__neon_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, f32_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, f32_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, f32_max_load(&state, row + 3 * step + whole, 4), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * step, 4));
-          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * step, 4));
-          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 4));
-          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f32_max_pack_halves(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f32_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f32_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -10545,6 +10696,67 @@ void simdpool_f32_maxpool_minmax_ukernel_slide_5s1__neon_u4(
         f32_max_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_max_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
       }
+    }
+  }
+}
+
+void simdpool_f32_maxpool_minmax_ukernel_patches__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_patches a = args->patches;
+  const struct f32_max state = f32_max_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  const vec identity = f32_max_identity(&state);
+  const ptrdiff_t windows = a.down_count * a.across_count;
+  vec pending[4 * SIMDPOOL_MOST_PATCHES];  // one vector of partial results for each output
+  // What does not fill a vector goes first, by a load that stays in the row.
+  struct { mask32 head; ptrdiff_t start, rest, stop; } columns[SIMDPOOL_MOST_PATCHES], *column;
+  for (ptrdiff_t x = 0; x < a.across_count; x++) {
+    const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
+    columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
+  }
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
+    // Four planes hide each other's latency. The last may repeat.
+    const ptrdiff_t planes = least(a.planes.count - plane, 4);
+    const ptrdiff_t in1 = least(1, planes - 1) * a.planes.input;
+    const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
+    const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
+    vec* acc = pending;
+    for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
+      const float* const row = input + plane * a.planes.input + w->first;
+      const ptrdiff_t rows = w->count;
+      for (column = columns; column < columns + a.across_count; column++, acc++) {
+        const float* p = row + column->start;
+        vec acc0 = f32_max_load(&state, p, 4);
+        vec acc1 = f32_max_load(&state, p + in1, 4);
+        vec acc2 = f32_max_load(&state, p + in2, 4);
+        vec acc3 = f32_max_load(&state, p + in3, 4);
+        p += a.row_stride;
+        for (ptrdiff_t left = rows - 1; left > 0; left--, p += a.row_stride) {
+          acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 4));
+          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 4));
+          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 4));
+          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 4));
+        }
+        acc0 = v_select_32(column->head, acc0, identity);
+        acc1 = v_select_32(column->head, acc1, identity);
+        acc2 = v_select_32(column->head, acc2, identity);
+        acc3 = v_select_32(column->head, acc3, identity);
+        for (ptrdiff_t c = column->rest; c < column->stop; c += 4) {
+          p = row + c;
+          for (ptrdiff_t left = rows; left > 0; left--, p += a.row_stride) {
+            acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 4));
+            acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 4));
+            acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 4));
+            acc3 = f32_max_fold(acc3, f32_max_load(&state, p + in3, 4));
+          }
+        }
+acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3 * windows] = acc3;
+      }
+    }
+    for (ptrdiff_t i = 0; i < planes * windows; i += 4) {
+      const ptrdiff_t count = least(planes * windows - i, 4);
+      f32_max_store(&state, output, plane * windows + i, f32_max_pack(pending + i, count), count);
     }
   }
 }
@@ -12652,6 +12864,33 @@ OUT_OF_LINE vec h16_max_pack(vec* vectors, ptrdiff_t count) {
   return h16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void h16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, h16_max_load(&state, row + 0 * apart, 8), h16_max_identity(&state));
+      vec acc1 = v_select_16(head, h16_max_load(&state, row + 1 * apart, 8), h16_max_identity(&state));
+      vec acc2 = v_select_16(head, h16_max_load(&state, row + 2 * apart, 8), h16_max_identity(&state));
+      vec acc3 = v_select_16(head, h16_max_load(&state, row + 3 * apart, 8), h16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * apart, 8));
+        acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * apart, 8));
+        acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * apart, 8));
+        acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = h16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_h16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -12663,27 +12902,29 @@ void simdpool_h16_maxpool_minmax_ukernel_collapse__neon_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, h16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, h16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, h16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, h16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * step, 8));
-          acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * step, 8));
-          acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * step, 8));
-          acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      h16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      h16_max_store(&state, output, y, h16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) h16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      h16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) h16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -14674,6 +14915,33 @@ OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_8(head, x8_max_load(&state, row + 0 * apart, 16), x8_max_identity(&state));
+      vec acc1 = v_select_8(head, x8_max_load(&state, row + 1 * apart, 16), x8_max_identity(&state));
+      vec acc2 = v_select_8(head, x8_max_load(&state, row + 2 * apart, 16), x8_max_identity(&state));
+      vec acc3 = v_select_8(head, x8_max_load(&state, row + 3 * apart, 16), x8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * apart, 16));
+        acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * apart, 16));
+        acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * apart, 16));
+        acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x8_max_pack_halves(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -14685,27 +14953,29 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__neon_u16(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, x8_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, x8_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 16), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 16));
-          acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 16));
-          acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 16));
-          acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      x8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) x8_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      x8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) x8_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -16565,6 +16835,33 @@ OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, x16_max_load(&state, row + 0 * apart, 8), x16_max_identity(&state));
+      vec acc1 = v_select_16(head, x16_max_load(&state, row + 1 * apart, 8), x16_max_identity(&state));
+      vec acc2 = v_select_16(head, x16_max_load(&state, row + 2 * apart, 8), x16_max_identity(&state));
+      vec acc3 = v_select_16(head, x16_max_load(&state, row + 3 * apart, 8), x16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * apart, 8));
+        acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * apart, 8));
+        acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * apart, 8));
+        acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -16576,27 +16873,29 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__neon_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, x16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, x16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 8));
-          acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 8));
-          acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 8));
-          acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      x16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x16_max_store(&state, output, y, x16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) x16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      x16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) x16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -18468,6 +18767,33 @@ OUT_OF_LINE vec x32_max_pack(vec* vectors, ptrdiff_t count) {
   return x32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x32_max state = x32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, x32_max_load(&state, row + 0 * apart, 4), x32_max_identity(&state));
+      vec acc1 = v_select_32(head, x32_max_load(&state, row + 1 * apart, 4), x32_max_identity(&state));
+      vec acc2 = v_select_32(head, x32_max_load(&state, row + 2 * apart, 4), x32_max_identity(&state));
+      vec acc3 = v_select_32(head, x32_max_load(&state, row + 3 * apart, 4), x32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * apart, 4));
+        acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * apart, 4));
+        acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * apart, 4));
+        acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = x32_max_pack_halves(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_x32_maxpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18479,27 +18805,29 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__neon_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, x32_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, x32_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, x32_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, x32_max_load(&state, row + 3 * step + whole, 4), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * step, 4));
-          acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * step, 4));
-          acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * step, 4));
-          acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = x32_max_pack_halves(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      x32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x32_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) x32_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      x32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) x32_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -18550,6 +18878,349 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__neon_u4(
     if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
       x32_max_store(&state, output, y * a.rows.output + a.window_count - count, x32_max_pack(pending, count), count);
       count = 0;
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_2s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = x32_max_decode(&state, taps[0]);
+        const vec v1 = x32_max_decode(&state, taps[1]);
+        x32_max_store(&state, output, out + x, x32_max_fold(v0, v1), 4);
+      }
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec result = x32_max_fold_pairs(low0, high0);
+        
+        x32_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = x32_max_fold_pairs(low0, high0);
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_3s2__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x32_max_fold(before, x32_max_decode(&state, v_splat_32(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 8) {
+        vec taps[2];
+        v_load_unzipped_32(p, taps, 2);
+        const vec v0 = x32_max_decode(&state, taps[0]);
+        const vec v1 = x32_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_32(before, v1);
+        before = v1;
+        x32_max_store(&state, output, out + x, x32_max_fold(v0, x32_max_fold(v1, v2)), 4);
+      }
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = x32_max_fold(x32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        
+        x32_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = x32_max_fold(x32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_4s4__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (4 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 4, p += 16) {
+        vec taps[4];
+        v_load_unzipped_32(p, taps, 4);
+        const vec v0 = x32_max_decode(&state, taps[0]);
+        const vec v1 = x32_max_decode(&state, taps[1]);
+        const vec v2 = x32_max_decode(&state, taps[2]);
+        const vec v3 = x32_max_decode(&state, taps[3]);
+        x32_max_store(&state, output, out + x, x32_max_fold(x32_max_fold(v0, v1), x32_max_fold(v2, v3)), 4);
+      }
+      for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        vec low1, high1;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 8;
+        const vec pairs0 = x32_max_fold_pairs(low0, high0);
+        const vec pairs1 = x32_max_fold_pairs(low1, high1);
+        const vec result = x32_max_fold_pairs(pairs0, pairs1);
+        
+        x32_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = x32_max_fold_pairs(low0, high0);
+      const vec pairs1 = x32_max_fold_pairs(low1, high1);
+      const vec result = x32_max_fold_pairs(pairs0, pairs1);
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_gather__neon_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (a.apart + 4);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int32_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int32_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x32_max_fold(result, v_upper_half(result));
+        x32_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int32_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + a.apart, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + a.apart + a.cross.offsets[i], 4));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x32_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x32_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x32_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x32_max_fold(result, v_upper_half(result));
+        x32_max_store(&state, output, out + block->output, result, room - block->output);
+      }
     }
   }
 }
@@ -18903,6 +19574,349 @@ void simdpool_x64_maxpool_minmax_ukernel_collapse__neon_u2(
   }
 }
 
+void simdpool_x64_maxpool_minmax_ukernel_unzip_2s2__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = x64_max_decode(&state, taps[0]);
+        const vec v1 = x64_max_decode(&state, taps[1]);
+        x64_max_store(&state, output, out + x, x64_max_fold(v0, v1), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 2);
+          vec high = x64_max_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec result = x64_max_fold_pairs(low0, high0);
+        
+        x64_max_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 2);
+        vec high = x64_max_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+          high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec result = x64_max_fold_pairs(low0, high0);
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_3s2__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 2 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 2 * whole - 2, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint64_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x64_max_fold(before, x64_max_decode(&state, v_splat_64(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 4) {
+        vec taps[2];
+        v_load_unzipped_64(p, taps, 2);
+        const vec v0 = x64_max_decode(&state, taps[0]);
+        const vec v1 = x64_max_decode(&state, taps[1]);
+        const vec v2 = v_shift_in_64(before, v1);
+        before = v1;
+        x64_max_store(&state, output, out + x, x64_max_fold(v0, x64_max_fold(v1, v2)), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 2);
+          vec high = x64_max_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        const vec odd = v_in_order_64(v_odd_64(low0, high0));
+        const vec result = x64_max_fold(x64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+        before = odd;
+        
+        x64_max_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 2);
+        vec high = x64_max_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+          high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      const vec odd = v_in_order_64(v_odd_64(low0, high0));
+      const vec result = x64_max_fold(x64_max_fold_pairs(low0, high0), v_shift_in_64(before, odd));
+      before = odd;
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_unzip_4s4__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x64_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 2 * 2;
+  const mask64 valid0 = m_between_64(0, within(a.inputs - 4 * whole - 0, 2));
+  const mask64 valid1 = m_between_64(0, within(a.inputs - 4 * whole - 2, 2));
+  const mask64 valid2 = m_between_64(0, within(a.inputs - 4 * whole - 4, 2));
+  const mask64 valid3 = m_between_64(0, within(a.inputs - 4 * whole - 6, 2));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (4 * (whole + 2));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int64_t* p = row;
+      ptrdiff_t x = 0;
+      // A load that unzips serves a single run. Several are cheaper folded first and unzipped once.
+      for (; a.cross.count == 1 && x < whole; x += 2, p += 8) {
+        vec taps[4];
+        v_load_unzipped_64(p, taps, 4);
+        const vec v0 = x64_max_decode(&state, taps[0]);
+        const vec v1 = x64_max_decode(&state, taps[1]);
+        const vec v2 = x64_max_decode(&state, taps[2]);
+        const vec v3 = x64_max_decode(&state, taps[3]);
+        x64_max_store(&state, output, out + x, x64_max_fold(x64_max_fold(v0, v1), x64_max_fold(v2, v3)), 2);
+      }
+      for (; x < whole; x += 2) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = x64_max_load(&state, p, 2);
+          vec high = x64_max_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 4;
+        vec low1, high1;
+        {
+          vec low = x64_max_load(&state, p, 2);
+          vec high = x64_max_load(&state, p + 2, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 4;
+        const vec pairs0 = x64_max_fold_pairs(low0, high0);
+        const vec pairs1 = x64_max_fold_pairs(low1, high1);
+        const vec result = x64_max_fold_pairs(pairs0, pairs1);
+        
+        x64_max_store(&state, output, out + x, result, 2);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 2);
+        vec high = x64_max_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+          high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_64(valid0, low0, identity);
+      high0 = v_select_64(valid1, high0, identity);
+      p += 4;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x64_max_load(&state, p, 2);
+        vec high = x64_max_load(&state, p + 2, 2);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+          high = x64_max_fold(high, x64_max_load(&state, p + 2 + a.cross.offsets[i], 2));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x64_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x64_max_fold_at_end(&args->unzip.cross, io, params, p + 2);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_64(valid2, low1, identity);
+      high1 = v_select_64(valid3, high1, identity);
+      p += 4;
+      const vec pairs0 = x64_max_fold_pairs(low0, high0);
+      const vec pairs1 = x64_max_fold_pairs(low1, high1);
+      const vec result = x64_max_fold_pairs(pairs0, pairs1);
+      x64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x64_maxpool_minmax_ukernel_gather__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_gather a = args->gather;
+  const struct x64_max state = x64_max_prepare(params);
+  const int64_t* const input = io->input;
+  void* const output = io->output;
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int64_t* const safe = (const int64_t*) io->input_end - farthest - (a.apart + 2);
+  if (a.block_count == 1) {
+    const ptrdiff_t start = a.blocks->input;
+    const vec* const table = (const vec*) a.tables + a.blocks->table;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const int64_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const int64_t* p = row + start;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x64_max_load(&state, p, 2);
+          vec high = x64_max_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = x64_max_fold(high, x64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x64_max_fold(result, v_upper_half(result));
+        x64_max_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int64_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      for (const struct simdpool_block* block = a.blocks; block < a.blocks + a.block_count; block++) {
+        const int64_t* p = row + block->input;
+        const vec* table = (const vec*) a.tables + block->table;
+        vec first, second;
+        if (LIKELY(p <= safe)) {
+          vec low = x64_max_load(&state, p, 2);
+          vec high = x64_max_load(&state, p + a.apart, 2);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x64_max_fold(low, x64_max_load(&state, p + a.cross.offsets[i], 2));
+            high = x64_max_fold(high, x64_max_load(&state, p + a.apart + a.cross.offsets[i], 2));
+          }
+          first = low, second = high;
+        } else {
+          vec low = x64_max_fold_at_end(&args->gather.cross, io, params, p);
+          vec high = x64_max_fold_at_end(&args->gather.cross, io, params, p + a.apart);
+          first = low, second = high;
+        }
+        vec result = v_lookup_8(first, second, v_load_all(table, sizeof(vec)));
+        for (ptrdiff_t i = 1; i < a.lookups; i++) result = x64_max_fold(result, v_lookup_8(first, second, v_load_all(table + i, sizeof(vec))));
+        if (a.folds_halves) result = x64_max_fold(result, v_upper_half(result));
+        x64_max_store(&state, output, out + block->output, result, room - block->output);
+      }
+    }
+  }
+}
+
 // ---- k16_max ------------------------------------------------------------------------------------
 
 // Any 16-bit type, max or min, NaNs first or last. params->mask is the magnitude's bits for
@@ -19221,6 +20235,33 @@ OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k16_max state = k16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, k16_max_load(&state, row + 0 * apart, 8), k16_max_identity(&state));
+      vec acc1 = v_select_16(head, k16_max_load(&state, row + 1 * apart, 8), k16_max_identity(&state));
+      vec acc2 = v_select_16(head, k16_max_load(&state, row + 2 * apart, 8), k16_max_identity(&state));
+      vec acc3 = v_select_16(head, k16_max_load(&state, row + 3 * apart, 8), k16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * apart, 8));
+        acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * apart, 8));
+        acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * apart, 8));
+        acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = k16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19232,27 +20273,29 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__neon_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, k16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, k16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, k16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * step, 8));
-          acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * step, 8));
-          acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 8));
-          acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      k16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k16_max_store(&state, output, y, k16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) k16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      k16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) k16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -21131,6 +22174,33 @@ OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
   return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k32_max state = k32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, k32_max_load(&state, row + 0 * apart, 4), k32_max_identity(&state));
+      vec acc1 = v_select_32(head, k32_max_load(&state, row + 1 * apart, 4), k32_max_identity(&state));
+      vec acc2 = v_select_32(head, k32_max_load(&state, row + 2 * apart, 4), k32_max_identity(&state));
+      vec acc3 = v_select_32(head, k32_max_load(&state, row + 3 * apart, 4), k32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * apart, 4));
+        acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * apart, 4));
+        acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * apart, 4));
+        acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = k32_max_pack_halves(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -21142,27 +22212,29 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__neon_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, k32_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, k32_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, k32_max_load(&state, row + 3 * step + whole, 4), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * step, 4));
-          acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * step, 4));
-          acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 4));
-          acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = k32_max_pack_halves(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      k32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k32_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) k32_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      k32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) k32_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.

@@ -305,13 +305,16 @@ INLINE vec v_bf16_to_f32(vec v) { return v_shift_left_32(v_u16_to_s32(v), 16); }
 // For a value that is a bfloat16 already.
 INLINE vec v_cut_to_bf16(vec v) { return v_narrow_32(v_shift_right_32(v, 16)); }
 
-// For any value but a NaN with low bits set. Arithmetic on bfloat16 makes none of those.
-INLINE vec v_round_to_bf16(vec v) {
+// Rounds to a bfloat16 in the upper half of each lane. For any value but a NaN with low bits set:
+// arithmetic on bfloat16 makes none of those.
+INLINE vec v_near_bf16(vec v) {
   const vec odd = v_and(v_shift_right_32(v, 16), v_splat_32(1));
-  return v_cut_to_bf16(v_add_32(v, v_add_32(odd, v_splat_32(0x7fff))));
+  return v_add_32(v, v_add_32(odd, v_splat_32(0x7fff)));
 }
 
-INLINE vec v_f32_to_bf16(vec v) { return v_round_to_bf16(v_select_32(m_nan_f32(v), v_splat_32(0x7fc00000), v)); }
+INLINE vec v_without_payload(vec v) { return v_select_32(m_nan_f32(v), v_splat_32(0x7fc00000), v); }
+INLINE vec v_round_to_bf16(vec v) { return v_cut_to_bf16(v_near_bf16(v)); }
+INLINE vec v_f32_to_bf16(vec v) { return v_round_to_bf16(v_without_payload(v)); }
 
 // To the nearest integer, below 2^51: adding 1.5 * 2^52 leaves it in the low bits.
 INLINE vec v_f64_to_s64(vec v) {

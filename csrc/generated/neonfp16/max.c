@@ -296,6 +296,33 @@ OUT_OF_LINE vec f16_max_pack(vec* vectors, ptrdiff_t count) {
   return f16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f16_max_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f16_max state = f16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, f16_max_load(&state, row + 0 * apart, 8), f16_max_identity(&state));
+      vec acc1 = v_select_16(head, f16_max_load(&state, row + 1 * apart, 8), f16_max_identity(&state));
+      vec acc2 = v_select_16(head, f16_max_load(&state, row + 2 * apart, 8), f16_max_identity(&state));
+      vec acc3 = v_select_16(head, f16_max_load(&state, row + 3 * apart, 8), f16_max_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * apart, 8));
+        acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * apart, 8));
+        acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * apart, 8));
+        acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = f16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -307,27 +334,29 @@ void simdpool_f16_maxpool_minmax_ukernel_collapse__neonfp16_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, f16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, f16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, f16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, f16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = f16_max_fold(acc0, f16_max_load(&state, p + 0 * step, 8));
-          acc1 = f16_max_fold(acc1, f16_max_load(&state, p + 1 * step, 8));
-          acc2 = f16_max_fold(acc2, f16_max_load(&state, p + 2 * step, 8));
-          acc3 = f16_max_fold(acc3, f16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = f16_max_pack_pairs(f16_max_pack_pairs(acc0, acc1), f16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      f16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f16_max_store(&state, output, y, f16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) f16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      f16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) f16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.

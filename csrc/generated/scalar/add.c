@@ -134,9 +134,10 @@ void simdpool_f32_add_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(float);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(float));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(float);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -284,9 +285,10 @@ void simdpool_f32_add_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(float);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(float));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(float));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(float);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* const input = (const float*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -436,9 +438,10 @@ void simdpool_f64_add_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(double);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(double));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(double);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -586,9 +589,10 @@ void simdpool_f64_add_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(double);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(double));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(double));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(double);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const double* const input = (const double*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;

@@ -70,7 +70,7 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -79,7 +79,7 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -180,7 +180,7 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -189,7 +189,7 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -290,7 +290,7 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -299,7 +299,7 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -400,7 +400,7 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -409,7 +409,7 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -510,7 +510,7 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -519,7 +519,7 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -620,7 +620,7 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -629,7 +629,7 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -730,7 +730,7 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -739,7 +739,7 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {
@@ -840,7 +840,7 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
   void* const indices = io->extra_output;
   const ptrdiff_t index_bytes = a.index_bytes;
   const ptrdiff_t count = least(a.spans.channels, 1);
-  const ptrdiff_t block = 1, last = a.spans.channels - block;
+  const ptrdiff_t last = a.spans.channels - count;
   const vec tap_index = v_splat_64(a.tap_index);
   for (ptrdiff_t y = 0; y < a.spans.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.spans.window_count; w++) {
@@ -849,7 +849,7 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       const ptrdiff_t readable = count;
-      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+      for (ptrdiff_t c = 0;; c = least(c + count, last)) {
         const ptrdiff_t first = y * a.spans.rows.input + window.first + c;
         vec best = state.identity, best_index = first_index;
         if (prior) {

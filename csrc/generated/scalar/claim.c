@@ -153,9 +153,10 @@ void simdpool_u16_claim_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint16_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -322,9 +323,10 @@ void simdpool_u16_claim_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint16_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;

@@ -134,9 +134,20 @@ void simdpool_u8_put_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint8_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint8_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint8_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint8_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint8_t* input = io->input;
+    const int32_t* index = io->extra_input;
+    uint8_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -284,9 +295,20 @@ void simdpool_u8_put_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint8_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint8_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint8_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint8_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint8_t* input = io->input;
+    const int64_t* index = io->extra_input;
+    uint8_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint8_t* const input = (const uint8_t*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -436,9 +458,20 @@ void simdpool_u16_put_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint16_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint16_t* input = io->input;
+    const int32_t* index = io->extra_input;
+    uint16_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -586,9 +619,20 @@ void simdpool_u16_put_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint16_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint16_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint16_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint16_t* input = io->input;
+    const int64_t* index = io->extra_input;
+    uint16_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* const input = (const uint16_t*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -738,9 +782,20 @@ void simdpool_u32_put_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint32_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint32_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint32_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint32_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint32_t* input = io->input;
+    const int32_t* index = io->extra_input;
+    uint32_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint32_t* const input = (const uint32_t*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -888,9 +943,20 @@ void simdpool_u32_put_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint32_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint32_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint32_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint32_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint32_t* input = io->input;
+    const int64_t* index = io->extra_input;
+    uint32_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint32_t* const input = (const uint32_t*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;
@@ -1040,9 +1106,20 @@ void simdpool_u64_put_ukernel_scatter_s32__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint64_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint64_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint64_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint64_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint64_t* input = io->input;
+    const int32_t* index = io->extra_input;
+    uint64_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint64_t* const input = (const uint64_t*) io->input + plane * a.planes.input;
     const int32_t* const index = (const int32_t*) io->extra_input + plane * a.planes.input;
@@ -1190,9 +1267,20 @@ void simdpool_u64_put_ukernel_scatter_s64__scalar_u1(
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint64_t);
   const ptrdiff_t group = 1 + (bytes <= 16 ? 63 : (64 << 10) / bytes) / channels, pace = per_pixel * group;
   const ptrdiff_t margin = 1 + 2048 / (channels * sizeof(uint64_t));
-  // Small planes that lie side by side are zeroed all at once.
-  const bool is_zeroed = a.planes.output == cells * channels && cells <= margin;
-  if (is_zeroed) memset(io->output, 0, a.planes.count * a.planes.output * sizeof(uint64_t));
+  // Planes that lie side by side are zeroed all at once if they are small, or sparse and all within L1.
+  const ptrdiff_t all_bytes = a.planes.count * a.planes.output * sizeof(uint64_t);
+  const bool is_zeroed = a.planes.output == cells * channels && (cells <= margin || (bytes > 16 && all_bytes <= 32 << 10));
+  if (is_zeroed) memset(io->output, 0, all_bytes);
+  if (is_zeroed && a.pixels * channels == 1) {  // global pooling
+    const uint64_t* input = io->input;
+    const int64_t* index = io->extra_input;
+    uint64_t* output = io->output;
+    for (ptrdiff_t left = a.planes.count; left > 0; left--, input += a.planes.input, index += a.planes.input, output += cells) {
+      if (below(*index, cells)) output[*index] = *input;
+      else io->failed |= *index != -1;
+    }
+    return;
+  }
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint64_t* const input = (const uint64_t*) io->input + plane * a.planes.input;
     const int64_t* const index = (const int64_t*) io->extra_input + plane * a.planes.input;

@@ -43,6 +43,8 @@ INLINE vec u8_sum_load(const struct u8_sum* state, const uint8_t* p, ptrdiff_t c
   return u8_sum_decode(state, v_load(p, count * 1, 1));
 }
 
+INLINE vec u8_sum_narrowed(vec v) { return v_narrow_16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.u16 == cells;
@@ -64,7 +66,7 @@ INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t off
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 1);
+  v_store((uint8_t*) output + offset, u8_sum_narrowed(v), count * 1, 1);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -295,6 +297,8 @@ INLINE vec s8_sum_load(const struct s8_sum* state, const int8_t* p, ptrdiff_t co
   return s8_sum_decode(state, v_load(p, count * 1, 1));
 }
 
+INLINE vec s8_sum_narrowed(vec v) { return v_narrow_16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.u16 == cells;
@@ -317,7 +321,7 @@ INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t off
   v = v_shift_right_16(v, state->shift);
   v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 1);
+  v_store((int8_t*) output + offset, s8_sum_narrowed(v), count * 1, 1);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -536,6 +540,8 @@ INLINE vec u16_sum_load(const struct u16_sum* state, const uint16_t* p, ptrdiff_
   return u16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+INLINE vec u16_sum_narrowed(vec v) { return v_narrow_32(v_f32_to_s32(v)); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -553,7 +559,7 @@ INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = u16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 2);
+  v_store((uint16_t*) output + offset, u16_sum_narrowed(v), count * 2, 2);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -772,6 +778,8 @@ INLINE vec s16_sum_load(const struct s16_sum* state, const int16_t* p, ptrdiff_t
   return s16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+INLINE vec s16_sum_narrowed(vec v) { return v_narrow_32(v_f32_to_s32(v)); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -789,7 +797,7 @@ INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = s16_sum_scaled(state, v);
-  v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 2);
+  v_store((int16_t*) output + offset, s16_sum_narrowed(v), count * 2, 2);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -1008,6 +1016,8 @@ INLINE vec f16_sum_load(const struct f16_sum* state, const uint16_t* p, ptrdiff_
   return f16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+INLINE vec f16_sum_narrowed(vec v) { return v_f32_to_f16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -1025,7 +1035,7 @@ INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = f16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 2);
+  v_store((uint16_t*) output + offset, f16_sum_narrowed(v), count * 2, 2);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -1244,6 +1254,8 @@ INLINE vec bf16_sum_load(const struct bf16_sum* state, const uint16_t* p, ptrdif
   return bf16_sum_decode(state, v_load(p, count * 2, 2));
 }
 
+INLINE vec bf16_sum_narrowed(vec v) { return v_round_to_bf16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -1261,7 +1273,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
     return;
   }
   v = bf16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 2);
+  v_store((uint16_t*) output + offset, bf16_sum_narrowed(v), count * 2, 2);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -1480,6 +1492,8 @@ INLINE vec f32_sum_load(const struct f32_sum* state, const float* p, ptrdiff_t c
   return f32_sum_decode(state, v_load(p, count * 4, 4));
 }
 
+INLINE vec f32_sum_narrowed(vec v) { return v; }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -1493,7 +1507,7 @@ INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = f32_sum_scaled(state, v);
-  v_store((float*) output + offset, v, count * 4, 4);
+  v_store((float*) output + offset, f32_sum_narrowed(v), count * 4, 4);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -1712,6 +1726,8 @@ INLINE vec f64_sum_load(const struct f64_sum* state, const double* p, ptrdiff_t 
   return f64_sum_decode(state, v_load(p, count * 8, 8));
 }
 
+INLINE vec f64_sum_narrowed(vec v) { return v; }
+
 // Divides and clamps.
 INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
@@ -1720,7 +1736,7 @@ INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = f64_sum_scaled(state, v);
-  v_store((double*) output + offset, v, count * 8, 8);
+  v_store((double*) output + offset, f64_sum_narrowed(v), count * 8, 8);
 }
 
 // Any number of taps and channels.

@@ -296,6 +296,33 @@ OUT_OF_LINE vec u8_max_pack(vec* vectors, ptrdiff_t count) {
   return u8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_8(head, u8_max_load(&state, row + 0 * apart, 16), u8_max_identity(&state));
+      vec acc1 = v_select_8(head, u8_max_load(&state, row + 1 * apart, 16), u8_max_identity(&state));
+      vec acc2 = v_select_8(head, u8_max_load(&state, row + 2 * apart, 16), u8_max_identity(&state));
+      vec acc3 = v_select_8(head, u8_max_load(&state, row + 3 * apart, 16), u8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * apart, 16));
+        acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * apart, 16));
+        acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * apart, 16));
+        acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u8_max_pack_halves(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -307,27 +334,29 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__sse2_u16(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, u8_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, u8_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, u8_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, u8_max_load(&state, row + 3 * step + whole, 16), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0 * step, 16));
-          acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 1 * step, 16));
-          acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 2 * step, 16));
-          acc3 = u8_max_fold(acc3, u8_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = u8_max_pack_pairs(u8_max_pack_pairs(acc0, acc1), u8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      u8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u8_max_store(&state, output, y, u8_max_pack_halves(u8_max_pack_pairs(pending[0], pending[1]), u8_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) u8_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      u8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) u8_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1104,6 +1133,33 @@ OUT_OF_LINE vec s8_max_pack(vec* vectors, ptrdiff_t count) {
   return s8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s8_max_rows(
+    const int8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_8(head, s8_max_load(&state, row + 0 * apart, 16), s8_max_identity(&state));
+      vec acc1 = v_select_8(head, s8_max_load(&state, row + 1 * apart, 16), s8_max_identity(&state));
+      vec acc2 = v_select_8(head, s8_max_load(&state, row + 2 * apart, 16), s8_max_identity(&state));
+      vec acc3 = v_select_8(head, s8_max_load(&state, row + 3 * apart, 16), s8_max_identity(&state));
+      const int8_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * apart, 16));
+        acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * apart, 16));
+        acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * apart, 16));
+        acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s8_max_pack_halves(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1115,27 +1171,29 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__sse2_u16(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const int8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, s8_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, s8_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, s8_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, s8_max_load(&state, row + 3 * step + whole, 16), identity);
-        const int8_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0 * step, 16));
-          acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 1 * step, 16));
-          acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 2 * step, 16));
-          acc3 = s8_max_fold(acc3, s8_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = s8_max_pack_pairs(s8_max_pack_pairs(acc0, acc1), s8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      s8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s8_max_store(&state, output, y, s8_max_pack_halves(s8_max_pack_pairs(pending[0], pending[1]), s8_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) s8_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      s8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) s8_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1912,6 +1970,33 @@ OUT_OF_LINE vec u16_max_pack(vec* vectors, ptrdiff_t count) {
   return u16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u16_max_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u16_max state = u16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, u16_max_load(&state, row + 0 * apart, 8), u16_max_identity(&state));
+      vec acc1 = v_select_16(head, u16_max_load(&state, row + 1 * apart, 8), u16_max_identity(&state));
+      vec acc2 = v_select_16(head, u16_max_load(&state, row + 2 * apart, 8), u16_max_identity(&state));
+      vec acc3 = v_select_16(head, u16_max_load(&state, row + 3 * apart, 8), u16_max_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * apart, 8));
+        acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * apart, 8));
+        acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * apart, 8));
+        acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = u16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_u16_maxpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1923,27 +2008,29 @@ void simdpool_u16_maxpool_minmax_ukernel_collapse__sse2_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, u16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, u16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, u16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, u16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = u16_max_fold(acc0, u16_max_load(&state, p + 0 * step, 8));
-          acc1 = u16_max_fold(acc1, u16_max_load(&state, p + 1 * step, 8));
-          acc2 = u16_max_fold(acc2, u16_max_load(&state, p + 2 * step, 8));
-          acc3 = u16_max_fold(acc3, u16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = u16_max_pack_pairs(u16_max_pack_pairs(acc0, acc1), u16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      u16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u16_max_store(&state, output, y, u16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) u16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      u16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) u16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2719,6 +2806,33 @@ OUT_OF_LINE vec s16_max_pack(vec* vectors, ptrdiff_t count) {
   return s16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s16_max state = s16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, s16_max_load(&state, row + 0 * apart, 8), s16_max_identity(&state));
+      vec acc1 = v_select_16(head, s16_max_load(&state, row + 1 * apart, 8), s16_max_identity(&state));
+      vec acc2 = v_select_16(head, s16_max_load(&state, row + 2 * apart, 8), s16_max_identity(&state));
+      vec acc3 = v_select_16(head, s16_max_load(&state, row + 3 * apart, 8), s16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * apart, 8));
+        acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * apart, 8));
+        acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * apart, 8));
+        acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = s16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_s16_maxpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2730,27 +2844,29 @@ void simdpool_s16_maxpool_minmax_ukernel_collapse__sse2_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, s16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, s16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, s16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, s16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = s16_max_fold(acc0, s16_max_load(&state, p + 0 * step, 8));
-          acc1 = s16_max_fold(acc1, s16_max_load(&state, p + 1 * step, 8));
-          acc2 = s16_max_fold(acc2, s16_max_load(&state, p + 2 * step, 8));
-          acc3 = s16_max_fold(acc3, s16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = s16_max_pack_pairs(s16_max_pack_pairs(acc0, acc1), s16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      s16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s16_max_store(&state, output, y, s16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) s16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      s16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) s16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3892,6 +4008,39 @@ OUT_OF_LINE vec f32_max_pack(vec* vectors, ptrdiff_t count) {
   return f32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_max_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_max state = f32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_max_load(&state, row + 0 * apart, 4), f32_max_identity(&state));
+      vec acc1 = v_select_32(head, f32_max_load(&state, row + 1 * apart, 4), f32_max_identity(&state));
+      vec acc2 = v_select_32(head, f32_max_load(&state, row + 2 * apart, 4), f32_max_identity(&state));
+      vec acc3 = v_select_32(head, f32_max_load(&state, row + 3 * apart, 4), f32_max_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 8; left > 0; left--, p += 8) {
+        acc0 = f32_max_fold(acc0, f32_max_fold(f32_max_load(&state, p + 0 * apart, 4), f32_max_load(&state, p + 0 * apart + 4, 4)));
+        acc1 = f32_max_fold(acc1, f32_max_fold(f32_max_load(&state, p + 1 * apart, 4), f32_max_load(&state, p + 1 * apart + 4, 4)));
+        acc2 = f32_max_fold(acc2, f32_max_fold(f32_max_load(&state, p + 2 * apart, 4), f32_max_load(&state, p + 2 * apart + 4, 4)));
+        acc3 = f32_max_fold(acc3, f32_max_fold(f32_max_load(&state, p + 3 * apart, 4), f32_max_load(&state, p + 3 * apart + 4, 4)));
+      }
+      if ((count - some) & 4) {
+        acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * apart, 4));
+        acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * apart, 4));
+        acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * apart, 4));
+        acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f32_max_pack_halves(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f32_maxpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3903,27 +4052,29 @@ void simdpool_f32_maxpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, f32_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, f32_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, f32_max_load(&state, row + 3 * step + whole, 4), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0 * step, 4));
-          acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 1 * step, 4));
-          acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 2 * step, 4));
-          acc3 = f32_max_fold(acc3, f32_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f32_max_pack_halves(f32_max_pack_pairs(acc0, acc1), f32_max_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f32_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f32_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -5455,6 +5606,39 @@ OUT_OF_LINE vec f32_hastymax_pack(vec* vectors, ptrdiff_t count) {
   return f32_hastymax_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_hastymax_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_hastymax_load(&state, row + 0 * apart, 4), f32_hastymax_identity(&state));
+      vec acc1 = v_select_32(head, f32_hastymax_load(&state, row + 1 * apart, 4), f32_hastymax_identity(&state));
+      vec acc2 = v_select_32(head, f32_hastymax_load(&state, row + 2 * apart, 4), f32_hastymax_identity(&state));
+      vec acc3 = v_select_32(head, f32_hastymax_load(&state, row + 3 * apart, 4), f32_hastymax_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 8; left > 0; left--, p += 8) {
+        acc0 = f32_hastymax_fold(acc0, f32_hastymax_fold(f32_hastymax_load(&state, p + 0 * apart, 4), f32_hastymax_load(&state, p + 0 * apart + 4, 4)));
+        acc1 = f32_hastymax_fold(acc1, f32_hastymax_fold(f32_hastymax_load(&state, p + 1 * apart, 4), f32_hastymax_load(&state, p + 1 * apart + 4, 4)));
+        acc2 = f32_hastymax_fold(acc2, f32_hastymax_fold(f32_hastymax_load(&state, p + 2 * apart, 4), f32_hastymax_load(&state, p + 2 * apart + 4, 4)));
+        acc3 = f32_hastymax_fold(acc3, f32_hastymax_fold(f32_hastymax_load(&state, p + 3 * apart, 4), f32_hastymax_load(&state, p + 3 * apart + 4, 4)));
+      }
+      if ((count - some) & 4) {
+        acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * apart, 4));
+        acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * apart, 4));
+        acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * apart, 4));
+        acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f32_hastymax_pack_halves(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5466,27 +5650,29 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_hastymax_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, f32_hastymax_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, f32_hastymax_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, f32_hastymax_load(&state, row + 3 * step + whole, 4), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0 * step, 4));
-          acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 1 * step, 4));
-          acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 2 * step, 4));
-          acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f32_hastymax_pack_halves(f32_hastymax_pack_pairs(acc0, acc1), f32_hastymax_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f32_hastymax_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_hastymax_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f32_hastymax_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f32_hastymax_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f32_hastymax_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -6283,6 +6469,33 @@ OUT_OF_LINE vec h16_max_pack(vec* vectors, ptrdiff_t count) {
   return h16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void h16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct h16_max state = h16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, h16_max_load(&state, row + 0 * apart, 8), h16_max_identity(&state));
+      vec acc1 = v_select_16(head, h16_max_load(&state, row + 1 * apart, 8), h16_max_identity(&state));
+      vec acc2 = v_select_16(head, h16_max_load(&state, row + 2 * apart, 8), h16_max_identity(&state));
+      vec acc3 = v_select_16(head, h16_max_load(&state, row + 3 * apart, 8), h16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * apart, 8));
+        acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * apart, 8));
+        acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * apart, 8));
+        acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = h16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_h16_maxpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -6294,27 +6507,29 @@ void simdpool_h16_maxpool_minmax_ukernel_collapse__sse2_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, h16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, h16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, h16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, h16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = h16_max_fold(acc0, h16_max_load(&state, p + 0 * step, 8));
-          acc1 = h16_max_fold(acc1, h16_max_load(&state, p + 1 * step, 8));
-          acc2 = h16_max_fold(acc2, h16_max_load(&state, p + 2 * step, 8));
-          acc3 = h16_max_fold(acc3, h16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = h16_max_pack_pairs(h16_max_pack_pairs(acc0, acc1), h16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      h16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      h16_max_store(&state, output, y, h16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) h16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      h16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) h16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -7092,6 +7307,33 @@ OUT_OF_LINE vec x8_max_pack(vec* vectors, ptrdiff_t count) {
   return x8_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x8_max_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 16 + 1;
+  const mask8 head = m_between_8(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[4];
+    for (int i = 0; i < 4; i++, row += onward) {
+      vec acc0 = v_select_8(head, x8_max_load(&state, row + 0 * apart, 16), x8_max_identity(&state));
+      vec acc1 = v_select_8(head, x8_max_load(&state, row + 1 * apart, 16), x8_max_identity(&state));
+      vec acc2 = v_select_8(head, x8_max_load(&state, row + 2 * apart, 16), x8_max_identity(&state));
+      vec acc3 = v_select_8(head, x8_max_load(&state, row + 3 * apart, 16), x8_max_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 16) {
+        acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * apart, 16));
+        acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * apart, 16));
+        acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * apart, 16));
+        acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * apart, 16));
+      }
+      pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x8_max_pack_halves(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3]));
+  }
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__sse2_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7103,27 +7345,29 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__sse2_u16(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 16 * 16, step = a.rows.input;
-    const mask8 tail = m_between_8(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 16 <= a.rows.count && end - row >= 15 * step + whole + 16; y += 16) {
-      for (int i = 0; i < 4; i++, row += 4 * step) {
-        vec acc0 = v_select_8(tail, x8_max_load(&state, row + 0 * step + whole, 16), identity);
-        vec acc1 = v_select_8(tail, x8_max_load(&state, row + 1 * step + whole, 16), identity);
-        vec acc2 = v_select_8(tail, x8_max_load(&state, row + 2 * step + whole, 16), identity);
-        vec acc3 = v_select_8(tail, x8_max_load(&state, row + 3 * step + whole, 16), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 16) {
-          acc0 = x8_max_fold(acc0, x8_max_load(&state, p + 0 * step, 16));
-          acc1 = x8_max_fold(acc1, x8_max_load(&state, p + 1 * step, 16));
-          acc2 = x8_max_fold(acc2, x8_max_load(&state, p + 2 * step, 16));
-          acc3 = x8_max_fold(acc3, x8_max_load(&state, p + 3 * step, 16));
-        }
-        pending[i] = x8_max_pack_pairs(x8_max_pack_pairs(acc0, acc1), x8_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 16) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 64 * 16;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 16) {
+      x8_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_8(v_even_8(pending[0], pending[1]));
+        const vec v1 = v_in_order_8(v_even_8(pending[2], pending[3]));
+        const vec v2 = v_in_order_8(v_odd_8(pending[0], pending[1]));
+        const vec v3 = v_in_order_8(v_odd_8(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x8_max_store(&state, output, y, x8_max_pack_halves(x8_max_pack_pairs(pending[0], pending[1]), x8_max_pack_pairs(pending[2], pending[3])), 16);
+      for (int i = 0; i < 4; i++) x8_max_store(&state, output, y + i * quarter, pending[i], 16);
+    }
+    for (y += 3 * quarter; y + 16 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 16, 16);
+      x8_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 16) x8_max_store(&state, output, y, pending[i], 16);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -7901,6 +8145,33 @@ OUT_OF_LINE vec x16_max_pack(vec* vectors, ptrdiff_t count) {
   return x16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x16_max state = x16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, x16_max_load(&state, row + 0 * apart, 8), x16_max_identity(&state));
+      vec acc1 = v_select_16(head, x16_max_load(&state, row + 1 * apart, 8), x16_max_identity(&state));
+      vec acc2 = v_select_16(head, x16_max_load(&state, row + 2 * apart, 8), x16_max_identity(&state));
+      vec acc3 = v_select_16(head, x16_max_load(&state, row + 3 * apart, 8), x16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * apart, 8));
+        acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * apart, 8));
+        acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * apart, 8));
+        acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = x16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_x16_maxpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -7912,27 +8183,29 @@ void simdpool_x16_maxpool_minmax_ukernel_collapse__sse2_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, x16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, x16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, x16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, x16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = x16_max_fold(acc0, x16_max_load(&state, p + 0 * step, 8));
-          acc1 = x16_max_fold(acc1, x16_max_load(&state, p + 1 * step, 8));
-          acc2 = x16_max_fold(acc2, x16_max_load(&state, p + 2 * step, 8));
-          acc3 = x16_max_fold(acc3, x16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = x16_max_pack_pairs(x16_max_pack_pairs(acc0, acc1), x16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      x16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x16_max_store(&state, output, y, x16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) x16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      x16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) x16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -8722,6 +8995,33 @@ OUT_OF_LINE vec x32_max_pack(vec* vectors, ptrdiff_t count) {
   return x32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void x32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct x32_max state = x32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, x32_max_load(&state, row + 0 * apart, 4), x32_max_identity(&state));
+      vec acc1 = v_select_32(head, x32_max_load(&state, row + 1 * apart, 4), x32_max_identity(&state));
+      vec acc2 = v_select_32(head, x32_max_load(&state, row + 2 * apart, 4), x32_max_identity(&state));
+      vec acc3 = v_select_32(head, x32_max_load(&state, row + 3 * apart, 4), x32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * apart, 4));
+        acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * apart, 4));
+        acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * apart, 4));
+        acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = x32_max_pack_halves(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_x32_maxpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -8733,27 +9033,29 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, x32_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, x32_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, x32_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, x32_max_load(&state, row + 3 * step + whole, 4), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = x32_max_fold(acc0, x32_max_load(&state, p + 0 * step, 4));
-          acc1 = x32_max_fold(acc1, x32_max_load(&state, p + 1 * step, 4));
-          acc2 = x32_max_fold(acc2, x32_max_load(&state, p + 2 * step, 4));
-          acc3 = x32_max_fold(acc3, x32_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = x32_max_pack_halves(x32_max_pack_pairs(acc0, acc1), x32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      x32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      x32_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) x32_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      x32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) x32_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -8804,6 +9106,244 @@ void simdpool_x32_maxpool_minmax_ukernel_collapse__sse2_u4(
     if (count > 0 && (a.rows.output != a.window_count || y == a.rows.count - 1)) {
       x32_max_store(&state, output, y * a.rows.output + a.window_count - count, x32_max_pack(pending, count), count);
       count = 0;
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_2s2__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec result = x32_max_fold_pairs(low0, high0);
+        
+        x32_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec result = x32_max_fold_pairs(low0, high0);
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_3s2__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 4, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      vec before = identity;
+      if (a.lead) {
+        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+          uint32_t element;
+          memcpy(&element, p + a.cross.offsets[i] - 1, sizeof element);
+          before = x32_max_fold(before, x32_max_decode(&state, v_splat_32(element)));
+        }
+      }
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(2 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        const vec odd = v_in_order_32(v_odd_32(low0, high0));
+        const vec result = x32_max_fold(x32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+        before = odd;
+        
+        x32_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      const vec odd = v_in_order_32(v_odd_32(low0, high0));
+      const vec result = x32_max_fold(x32_max_fold_pairs(low0, high0), v_shift_in_32(before, odd));
+      before = odd;
+      x32_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_x32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct x32_max state = x32_max_prepare(params);
+  const int32_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = x32_max_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 4 * 4;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 4 * whole - 0, 4));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 4 * whole - 4, 4));
+  const mask32 valid2 = m_between_32(0, within(a.inputs - 4 * whole - 8, 4));
+  const mask32 valid3 = m_between_32(0, within(a.inputs - 4 * whole - 12, 4));
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const int32_t* const safe = (const int32_t*) io->input_end - farthest - (4 * (whole + 4));
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const int32_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      const int32_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 4) {
+        p = row + opaque(4 * x);
+        vec low0, high0;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low0 = low, high0 = high;
+        }
+        p += 8;
+        vec low1, high1;
+        {
+          vec low = x32_max_load(&state, p, 4);
+          vec high = x32_max_load(&state, p + 4, 4);
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+            high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+          }
+          low1 = low, high1 = high;
+        }
+        p += 8;
+        const vec pairs0 = x32_max_fold_pairs(low0, high0);
+        const vec pairs1 = x32_max_fold_pairs(low1, high1);
+        const vec result = x32_max_fold_pairs(pairs0, pairs1);
+        
+        x32_max_store(&state, output, out + x, result, 4);
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low0 = low, high0 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 8;
+      vec low1, high1;
+      if (LIKELY(row <= safe)) {
+        vec low = x32_max_load(&state, p, 4);
+        vec high = x32_max_load(&state, p + 4, 4);
+        for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+          low = x32_max_fold(low, x32_max_load(&state, p + a.cross.offsets[i], 4));
+          high = x32_max_fold(high, x32_max_load(&state, p + 4 + a.cross.offsets[i], 4));
+        }
+        low1 = low, high1 = high;
+      } else {
+        vec low = x32_max_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = x32_max_fold_at_end(&args->unzip.cross, io, params, p + 4);
+        low1 = low, high1 = high;
+      }
+      low1 = v_select_32(valid2, low1, identity);
+      high1 = v_select_32(valid3, high1, identity);
+      p += 8;
+      const vec pairs0 = x32_max_fold_pairs(low0, high0);
+      const vec pairs1 = x32_max_fold_pairs(low1, high1);
+      const vec result = x32_max_fold_pairs(pairs0, pairs1);
+      x32_max_store(&state, output, out + whole, result, room - whole);
     }
   }
 }
@@ -9126,6 +9666,33 @@ OUT_OF_LINE vec k16_max_pack(vec* vectors, ptrdiff_t count) {
   return k16_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k16_max_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k16_max state = k16_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, k16_max_load(&state, row + 0 * apart, 8), k16_max_identity(&state));
+      vec acc1 = v_select_16(head, k16_max_load(&state, row + 1 * apart, 8), k16_max_identity(&state));
+      vec acc2 = v_select_16(head, k16_max_load(&state, row + 2 * apart, 8), k16_max_identity(&state));
+      vec acc3 = v_select_16(head, k16_max_load(&state, row + 3 * apart, 8), k16_max_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * apart, 8));
+        acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * apart, 8));
+        acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * apart, 8));
+        acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = k16_max_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_k16_maxpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9137,27 +9704,29 @@ void simdpool_k16_maxpool_minmax_ukernel_collapse__sse2_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, k16_max_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, k16_max_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, k16_max_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, k16_max_load(&state, row + 3 * step + whole, 8), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = k16_max_fold(acc0, k16_max_load(&state, p + 0 * step, 8));
-          acc1 = k16_max_fold(acc1, k16_max_load(&state, p + 1 * step, 8));
-          acc2 = k16_max_fold(acc2, k16_max_load(&state, p + 2 * step, 8));
-          acc3 = k16_max_fold(acc3, k16_max_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = k16_max_pack_pairs(k16_max_pack_pairs(acc0, acc1), k16_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      k16_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k16_max_store(&state, output, y, k16_max_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) k16_max_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      k16_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) k16_max_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -9954,6 +10523,33 @@ OUT_OF_LINE vec k32_max_pack(vec* vectors, ptrdiff_t count) {
   return k32_max_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void k32_max_rows(
+    const int32_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct k32_max state = k32_max_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, k32_max_load(&state, row + 0 * apart, 4), k32_max_identity(&state));
+      vec acc1 = v_select_32(head, k32_max_load(&state, row + 1 * apart, 4), k32_max_identity(&state));
+      vec acc2 = v_select_32(head, k32_max_load(&state, row + 2 * apart, 4), k32_max_identity(&state));
+      vec acc3 = v_select_32(head, k32_max_load(&state, row + 3 * apart, 4), k32_max_identity(&state));
+      const int32_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * apart, 4));
+        acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * apart, 4));
+        acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * apart, 4));
+        acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = k32_max_pack_halves(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_k32_maxpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -9965,27 +10561,29 @@ void simdpool_k32_maxpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int32_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, k32_max_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, k32_max_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, k32_max_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, k32_max_load(&state, row + 3 * step + whole, 4), identity);
-        const int32_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = k32_max_fold(acc0, k32_max_load(&state, p + 0 * step, 4));
-          acc1 = k32_max_fold(acc1, k32_max_load(&state, p + 1 * step, 4));
-          acc2 = k32_max_fold(acc2, k32_max_load(&state, p + 2 * step, 4));
-          acc3 = k32_max_fold(acc3, k32_max_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = k32_max_pack_halves(k32_max_pack_pairs(acc0, acc1), k32_max_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int32_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      k32_max_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      k32_max_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) k32_max_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      k32_max_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) k32_max_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.

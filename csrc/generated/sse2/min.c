@@ -292,6 +292,39 @@ OUT_OF_LINE vec f32_min_pack(vec* vectors, ptrdiff_t count) {
   return f32_min_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_min_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_min state = f32_min_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_min_load(&state, row + 0 * apart, 4), f32_min_identity(&state));
+      vec acc1 = v_select_32(head, f32_min_load(&state, row + 1 * apart, 4), f32_min_identity(&state));
+      vec acc2 = v_select_32(head, f32_min_load(&state, row + 2 * apart, 4), f32_min_identity(&state));
+      vec acc3 = v_select_32(head, f32_min_load(&state, row + 3 * apart, 4), f32_min_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 8; left > 0; left--, p += 8) {
+        acc0 = f32_min_fold(acc0, f32_min_fold(f32_min_load(&state, p + 0 * apart, 4), f32_min_load(&state, p + 0 * apart + 4, 4)));
+        acc1 = f32_min_fold(acc1, f32_min_fold(f32_min_load(&state, p + 1 * apart, 4), f32_min_load(&state, p + 1 * apart + 4, 4)));
+        acc2 = f32_min_fold(acc2, f32_min_fold(f32_min_load(&state, p + 2 * apart, 4), f32_min_load(&state, p + 2 * apart + 4, 4)));
+        acc3 = f32_min_fold(acc3, f32_min_fold(f32_min_load(&state, p + 3 * apart, 4), f32_min_load(&state, p + 3 * apart + 4, 4)));
+      }
+      if ((count - some) & 4) {
+        acc0 = f32_min_fold(acc0, f32_min_load(&state, p + 0 * apart, 4));
+        acc1 = f32_min_fold(acc1, f32_min_load(&state, p + 1 * apart, 4));
+        acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * apart, 4));
+        acc3 = f32_min_fold(acc3, f32_min_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f32_min_pack_halves(f32_min_pack_pairs(acc0, acc1), f32_min_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -303,27 +336,29 @@ void simdpool_f32_minpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_min_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, f32_min_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, f32_min_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, f32_min_load(&state, row + 3 * step + whole, 4), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f32_min_fold(acc0, f32_min_load(&state, p + 0 * step, 4));
-          acc1 = f32_min_fold(acc1, f32_min_load(&state, p + 1 * step, 4));
-          acc2 = f32_min_fold(acc2, f32_min_load(&state, p + 2 * step, 4));
-          acc3 = f32_min_fold(acc3, f32_min_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f32_min_pack_halves(f32_min_pack_pairs(acc0, acc1), f32_min_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f32_min_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_min_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f32_min_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f32_min_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f32_min_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1855,6 +1890,39 @@ OUT_OF_LINE vec f32_hastymin_pack(vec* vectors, ptrdiff_t count) {
   return f32_hastymin_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_hastymin_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_hastymin_load(&state, row + 0 * apart, 4), f32_hastymin_identity(&state));
+      vec acc1 = v_select_32(head, f32_hastymin_load(&state, row + 1 * apart, 4), f32_hastymin_identity(&state));
+      vec acc2 = v_select_32(head, f32_hastymin_load(&state, row + 2 * apart, 4), f32_hastymin_identity(&state));
+      vec acc3 = v_select_32(head, f32_hastymin_load(&state, row + 3 * apart, 4), f32_hastymin_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 8; left > 0; left--, p += 8) {
+        acc0 = f32_hastymin_fold(acc0, f32_hastymin_fold(f32_hastymin_load(&state, p + 0 * apart, 4), f32_hastymin_load(&state, p + 0 * apart + 4, 4)));
+        acc1 = f32_hastymin_fold(acc1, f32_hastymin_fold(f32_hastymin_load(&state, p + 1 * apart, 4), f32_hastymin_load(&state, p + 1 * apart + 4, 4)));
+        acc2 = f32_hastymin_fold(acc2, f32_hastymin_fold(f32_hastymin_load(&state, p + 2 * apart, 4), f32_hastymin_load(&state, p + 2 * apart + 4, 4)));
+        acc3 = f32_hastymin_fold(acc3, f32_hastymin_fold(f32_hastymin_load(&state, p + 3 * apart, 4), f32_hastymin_load(&state, p + 3 * apart + 4, 4)));
+      }
+      if ((count - some) & 4) {
+        acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p + 0 * apart, 4));
+        acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + 1 * apart, 4));
+        acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * apart, 4));
+        acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f32_hastymin_pack_halves(f32_hastymin_pack_pairs(acc0, acc1), f32_hastymin_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1866,27 +1934,29 @@ void simdpool_f32_hastyminpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_hastymin_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, f32_hastymin_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, f32_hastymin_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, f32_hastymin_load(&state, row + 3 * step + whole, 4), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p + 0 * step, 4));
-          acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + 1 * step, 4));
-          acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + 2 * step, 4));
-          acc3 = f32_hastymin_fold(acc3, f32_hastymin_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f32_hastymin_pack_halves(f32_hastymin_pack_pairs(acc0, acc1), f32_hastymin_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f32_hastymin_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_hastymin_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f32_hastymin_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f32_hastymin_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f32_hastymin_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.

@@ -83,6 +83,8 @@ INLINE vec u8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(u8_sum_fold(v_
 INLINE vec u8_sum_pack_pairs(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
 INLINE vec u8_sum_pack_halves(vec a, vec b) { return u8_sum_fold_pairs(a, b); }
 
+INLINE vec u8_sum_narrowed(vec v) { return v_narrow_16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.u16 == cells;
@@ -104,7 +106,7 @@ INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t off
   v = v_and(v_mul_high_u16(up, state->reciprocal), v_or(v_mul_high_u16(down, state->reciprocal), state->all_but_odd));
   v = v_shift_right_16(v, state->shift);
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  v_store((uint8_t*) output + offset, v_narrow_16(v), count * 1, 8);
+  v_store((uint8_t*) output + offset, u8_sum_narrowed(v), count * 1, 8);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -361,6 +363,33 @@ OUT_OF_LINE vec u8_sum_pack(vec* vectors, ptrdiff_t count) {
   return u8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u8_sum_rows(
+    const uint8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u8_sum state = u8_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, u8_sum_load(&state, row + 0 * apart, 8), u8_sum_identity(&state));
+      vec acc1 = v_select_16(head, u8_sum_load(&state, row + 1 * apart, 8), u8_sum_identity(&state));
+      vec acc2 = v_select_16(head, u8_sum_load(&state, row + 2 * apart, 8), u8_sum_identity(&state));
+      vec acc3 = v_select_16(head, u8_sum_load(&state, row + 3 * apart, 8), u8_sum_identity(&state));
+      const uint8_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * apart, 8));
+        acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * apart, 8));
+        acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * apart, 8));
+        acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(acc0, acc1), u8_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = u8_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -372,27 +401,29 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse__sse2_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const uint8_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, u8_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, u8_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, u8_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, u8_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const uint8_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p + 0 * step, 8));
-          acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + 1 * step, 8));
-          acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + 2 * step, 8));
-          acc3 = u8_sum_fold(acc3, u8_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = u8_sum_pack_pairs(u8_sum_pack_pairs(acc0, acc1), u8_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      u8_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u8_sum_store(&state, output, y, u8_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) u8_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      u8_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) u8_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -598,7 +629,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[1] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const uint8_t* p = first + done;
@@ -613,13 +644,12 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = u8_sum_fold(acc, u8_sum_load(&state, p, 8));
         if (left > 0) acc = u8_sum_fold(acc, v_select_16(m_between_16(0, left), u8_sum_load(&state, p, end - p), identity));
-        int16_t lanes[8];
-        int32_t total = 0;
-        v_store_all(lanes, acc, sizeof lanes);
-        for (int i = 0; i < 8; i++) total += lanes[i];
-        totals[0] += total;
+        acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }
@@ -1159,6 +1189,8 @@ INLINE vec s8_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s8_sum_fold(v_
 INLINE vec s8_sum_pack_pairs(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
 INLINE vec s8_sum_pack_halves(vec a, vec b) { return s8_sum_fold_pairs(a, b); }
 
+INLINE vec s8_sum_narrowed(vec v) { return v_narrow_16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.u16 == cells;
@@ -1181,7 +1213,7 @@ INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t off
   v = v_shift_right_16(v, state->shift);
   v = v_sub_16(v, v_splat_16(128));  // the offset, which kept the division unsigned
   if (UNLIKELY(state->clamps)) v = v_min_s16(state->max, v_max_s16(state->min, v));
-  v_store((int8_t*) output + offset, v_narrow_16(v), count * 1, 8);
+  v_store((int8_t*) output + offset, s8_sum_narrowed(v), count * 1, 8);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -1438,6 +1470,33 @@ OUT_OF_LINE vec s8_sum_pack(vec* vectors, ptrdiff_t count) {
   return s8_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s8_sum_rows(
+    const int8_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s8_sum state = s8_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 8 + 1;
+  const mask16 head = m_between_16(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[2];
+    for (int i = 0; i < 2; i++, row += onward) {
+      vec acc0 = v_select_16(head, s8_sum_load(&state, row + 0 * apart, 8), s8_sum_identity(&state));
+      vec acc1 = v_select_16(head, s8_sum_load(&state, row + 1 * apart, 8), s8_sum_identity(&state));
+      vec acc2 = v_select_16(head, s8_sum_load(&state, row + 2 * apart, 8), s8_sum_identity(&state));
+      vec acc3 = v_select_16(head, s8_sum_load(&state, row + 3 * apart, 8), s8_sum_identity(&state));
+      const int8_t* p = row + some;
+      for (; p < row + count; p += 8) {
+        acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * apart, 8));
+        acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * apart, 8));
+        acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * apart, 8));
+        acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * apart, 8));
+      }
+      pending[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(acc0, acc1), s8_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = s8_sum_pack_halves(pending[0], pending[1]);
+  }
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1449,27 +1508,29 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse__sse2_u8(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 256)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 8 * 8, step = a.rows.input;
-    const mask16 tail = m_between_16(0, a.windows->count - whole);
-    const int8_t* row = input + y * step + a.windows->first;
-    for (; y + 8 <= a.rows.count && end - row >= 7 * step + whole + 8; y += 8) {
-      for (int i = 0; i < 2; i++, row += 4 * step) {
-        vec acc0 = v_select_16(tail, s8_sum_load(&state, row + 0 * step + whole, 8), identity);
-        vec acc1 = v_select_16(tail, s8_sum_load(&state, row + 1 * step + whole, 8), identity);
-        vec acc2 = v_select_16(tail, s8_sum_load(&state, row + 2 * step + whole, 8), identity);
-        vec acc3 = v_select_16(tail, s8_sum_load(&state, row + 3 * step + whole, 8), identity);
-        const int8_t* p = row;
-        for (; p < row + whole; p += 8) {
-          acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p + 0 * step, 8));
-          acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + 1 * step, 8));
-          acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + 2 * step, 8));
-          acc3 = s8_sum_fold(acc3, s8_sum_load(&state, p + 3 * step, 8));
-        }
-        pending[i] = s8_sum_pack_pairs(s8_sum_pack_pairs(acc0, acc1), s8_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int8_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 8) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 320 ? 0 : (size_t) (rows - y) / 32 * 8;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 8) {
+      s8_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_16(v_even_16(pending[0], pending[1]));
+        const vec v1 = v_in_order_16(v_even_16(pending[2], pending[3]));
+        const vec v2 = v_in_order_16(v_odd_16(pending[0], pending[1]));
+        const vec v3 = v_in_order_16(v_odd_16(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s8_sum_store(&state, output, y, s8_sum_pack_halves(pending[0], pending[1]), 8);
+      for (int i = 0; i < 4; i++) s8_sum_store(&state, output, y + i * quarter, pending[i], 8);
+    }
+    for (y += 3 * quarter; y + 8 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 8, 16);
+      s8_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 8) s8_sum_store(&state, output, y, pending[i], 8);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -1675,7 +1736,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[1] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 1024;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 1024) {
         const int8_t* p = first + done;
@@ -1690,13 +1751,12 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         }
         for (; left >= 8; left -= 8, p += 8) acc = s8_sum_fold(acc, s8_sum_load(&state, p, 8));
         if (left > 0) acc = s8_sum_fold(acc, v_select_16(m_between_16(0, left), s8_sum_load(&state, p, end - p), identity));
-        int16_t lanes[8];
-        int32_t total = 0;
-        v_store_all(lanes, acc, sizeof lanes);
-        for (int i = 0; i < 8; i++) total += lanes[i];
-        totals[0] += total;
+        acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }
@@ -2224,6 +2284,8 @@ INLINE vec u16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(u16_sum_fold(
 INLINE vec u16_sum_pack_pairs(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
 INLINE vec u16_sum_pack_halves(vec a, vec b) { return u16_sum_fold_pairs(a, b); }
 
+INLINE vec u16_sum_narrowed(vec v) { return v_narrow_32(v_f32_to_s32(v)); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -2241,7 +2303,7 @@ INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = u16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
+  v_store((uint16_t*) output + offset, u16_sum_narrowed(v), count * 2, 8);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -2494,6 +2556,33 @@ OUT_OF_LINE vec u16_sum_pack(vec* vectors, ptrdiff_t count) {
   return u16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void u16_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct u16_sum state = u16_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, u16_sum_load(&state, row + 0 * apart, 4), u16_sum_identity(&state));
+      vec acc1 = v_select_32(head, u16_sum_load(&state, row + 1 * apart, 4), u16_sum_identity(&state));
+      vec acc2 = v_select_32(head, u16_sum_load(&state, row + 2 * apart, 4), u16_sum_identity(&state));
+      vec acc3 = v_select_32(head, u16_sum_load(&state, row + 3 * apart, 4), u16_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * apart, 4));
+        acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * apart, 4));
+        acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * apart, 4));
+        acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = u16_sum_pack_halves(u16_sum_pack_pairs(acc0, acc1), u16_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2505,27 +2594,29 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, u16_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, u16_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, u16_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, u16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p + 0 * step, 4));
-          acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + 1 * step, 4));
-          acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + 2 * step, 4));
-          acc3 = u16_sum_fold(acc3, u16_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = u16_sum_pack_halves(u16_sum_pack_pairs(acc0, acc1), u16_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      u16_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      u16_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) u16_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      u16_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) u16_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -2731,7 +2822,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 512;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const uint16_t* p = first + done;
@@ -2746,11 +2837,11 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         }
         for (; left >= 4; left -= 4, p += 4) acc = u16_sum_fold(acc, u16_sum_load(&state, p, 4));
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
-        u16_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }
@@ -3278,6 +3369,8 @@ INLINE vec s16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(s16_sum_fold(
 INLINE vec s16_sum_pack_pairs(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
 INLINE vec s16_sum_pack_halves(vec a, vec b) { return s16_sum_fold_pairs(a, b); }
 
+INLINE vec s16_sum_narrowed(vec v) { return v_narrow_32(v_f32_to_s32(v)); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -3295,7 +3388,7 @@ INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t o
     return;
   }
   v = s16_sum_scaled(state, v);
-  v_store((int16_t*) output + offset, v_narrow_32(v_f32_to_s32(v)), count * 2, 8);
+  v_store((int16_t*) output + offset, s16_sum_narrowed(v), count * 2, 8);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -3548,6 +3641,33 @@ OUT_OF_LINE vec s16_sum_pack(vec* vectors, ptrdiff_t count) {
   return s16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void s16_sum_rows(
+    const int16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct s16_sum state = s16_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, s16_sum_load(&state, row + 0 * apart, 4), s16_sum_identity(&state));
+      vec acc1 = v_select_32(head, s16_sum_load(&state, row + 1 * apart, 4), s16_sum_identity(&state));
+      vec acc2 = v_select_32(head, s16_sum_load(&state, row + 2 * apart, 4), s16_sum_identity(&state));
+      vec acc3 = v_select_32(head, s16_sum_load(&state, row + 3 * apart, 4), s16_sum_identity(&state));
+      const int16_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * apart, 4));
+        acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * apart, 4));
+        acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * apart, 4));
+        acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = s16_sum_pack_halves(s16_sum_pack_pairs(acc0, acc1), s16_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3559,27 +3679,29 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const int16_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, s16_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, s16_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, s16_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, s16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const int16_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p + 0 * step, 4));
-          acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + 1 * step, 4));
-          acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + 2 * step, 4));
-          acc3 = s16_sum_fold(acc3, s16_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = s16_sum_pack_halves(s16_sum_pack_pairs(acc0, acc1), s16_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const int16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      s16_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      s16_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) s16_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      s16_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) s16_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -3785,7 +3907,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 512;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const int16_t* p = first + done;
@@ -3800,11 +3922,11 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         }
         for (; left >= 4; left -= 4, p += 4) acc = s16_sum_fold(acc, s16_sum_load(&state, p, 4));
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
-        s16_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }
@@ -4332,6 +4454,8 @@ INLINE vec bf16_sum_fold_pairs(vec a, vec b) { return v_in_order_32(bf16_sum_fol
 INLINE vec bf16_sum_pack_pairs(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
 INLINE vec bf16_sum_pack_halves(vec a, vec b) { return bf16_sum_fold_pairs(a, b); }
 
+INLINE vec bf16_sum_narrowed(vec v) { return v_round_to_bf16(v); }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -4341,7 +4465,7 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 4), bf16_sum_load(state, b, 4));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 4, 4), bf16_sum_load(state, b + 4, 4));
-  return v_round_to_bf16(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 // Divides and clamps.
@@ -4356,7 +4480,7 @@ INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t
     return;
   }
   v = bf16_sum_scaled(state, v);
-  v_store((uint16_t*) output + offset, v_round_to_bf16(v), count * 2, 8);
+  v_store((uint16_t*) output + offset, bf16_sum_narrowed(v), count * 2, 8);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -4609,6 +4733,33 @@ OUT_OF_LINE vec bf16_sum_pack(vec* vectors, ptrdiff_t count) {
   return bf16_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void bf16_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct bf16_sum state = bf16_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, bf16_sum_load(&state, row + 0 * apart, 4), bf16_sum_identity(&state));
+      vec acc1 = v_select_32(head, bf16_sum_load(&state, row + 1 * apart, 4), bf16_sum_identity(&state));
+      vec acc2 = v_select_32(head, bf16_sum_load(&state, row + 2 * apart, 4), bf16_sum_identity(&state));
+      vec acc3 = v_select_32(head, bf16_sum_load(&state, row + 3 * apart, 4), bf16_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * apart, 4));
+        acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * apart, 4));
+        acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * apart, 4));
+        acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = bf16_sum_pack_halves(bf16_sum_pack_pairs(acc0, acc1), bf16_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -4620,27 +4771,29 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, bf16_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, bf16_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, bf16_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, bf16_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p + 0 * step, 4));
-          acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + 1 * step, 4));
-          acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + 2 * step, 4));
-          acc3 = bf16_sum_fold(acc3, bf16_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = bf16_sum_pack_halves(bf16_sum_pack_pairs(acc0, acc1), bf16_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      bf16_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      bf16_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) bf16_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      bf16_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) bf16_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -4846,7 +4999,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 512;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const uint16_t* p = first + done;
@@ -4861,11 +5014,11 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         }
         for (; left >= 4; left -= 4, p += 4) acc = bf16_sum_fold(acc, bf16_sum_load(&state, p, 4));
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
-        bf16_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }
@@ -5302,14 +5455,28 @@ void simdpool_bf16_sumpool_minmax_ukernel_fill__sse2_u4(
   const uint16_t* const input = io->input;
   void* const output = io->output;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    uint16_t element;
-    memcpy(&element, input + y * a.rows.input, sizeof element);
-    const vec v = bf16_sum_decode(&state, v_splat_16(element));
-    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
-    const ptrdiff_t out = y * a.rows.output, last = a.run - 4;
-    ptrdiff_t step = 4 - skew((uint16_t*) output + out, 8) / 2;
-    for (ptrdiff_t c = 0; c < last; c += step, step = 4) bf16_sum_store(&state, output, out + c, v, 4);
-    bf16_sum_store(&state, output, out + last, v, 4);
+    const uint16_t* const row = input + y * a.rows.input;
+    ptrdiff_t out = y * a.rows.output;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t end = a.rows.output == a.outputs ? a.rows.count * a.outputs : out + a.outputs;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      const ptrdiff_t length = w->index;
+      vec v = v_zero();
+      for (const uint16_t* p = row + w->first, *const stop = p + w->count; p < stop; p++) {
+        uint16_t element;
+        memcpy(&element, p, sizeof element);
+        v = bf16_sum_fold(v, bf16_sum_decode(&state, v_splat_16(element)));
+      }
+      bf16_sum_store(&state, output, out, v, end - out);
+      if (length > 4) {
+        // A long streak goes on from a multiple of the vector's size. Its last vector may overlap.
+        const ptrdiff_t last = out + length - 4;
+        ptrdiff_t at = out + 4 - (length > 16 ? skew((uint16_t*) output + out, 8) / 2 : 0);
+        for (; at < last; at += 4) bf16_sum_store(&state, output, at, v, 4);
+        bf16_sum_store(&state, output, last, v, 4);
+      }
+      out += length;
+    }
   }
 }
 
@@ -5381,6 +5548,8 @@ INLINE vec f32_sum_fold_pairs(vec a, vec b) { return v_in_order_32(f32_sum_fold(
 INLINE vec f32_sum_pack_pairs(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
 INLINE vec f32_sum_pack_halves(vec a, vec b) { return f32_sum_fold_pairs(a, b); }
 
+INLINE vec f32_sum_narrowed(vec v) { return v; }
+
 // Whether a store only divides by `cells`, a power of two, and rounds.
 INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpool_params* params, int cells) {
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
@@ -5390,7 +5559,7 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
 INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
   const vec low = f32_sum_fold(f32_sum_load(state, a, 4), f32_sum_load(state, b, 4));
   const vec high = f32_sum_fold(f32_sum_load(state, a + 4, 4), f32_sum_load(state, b + 4, 4));
-  return v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000));  // by 0.25
+  return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
 // Divides and clamps.
@@ -5401,7 +5570,7 @@ INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = f32_sum_scaled(state, v);
-  v_store((float*) output + offset, v, count * 4, 16);
+  v_store((float*) output + offset, f32_sum_narrowed(v), count * 4, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -5439,6 +5608,37 @@ OUT_OF_LINE void f32_sum_any_taps(
       f32_sum_tap_streams(input, offset, kernel_elements, run, sums, params);
       for (ptrdiff_t j = 0; j < run.vectors; j++) f32_sum_store(&state, output, c + start_of(run, j * 4), sums[j], 4);
       c += run.last + 4;
+    }
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 12) {
+      const ptrdiff_t final = least(12, last - c);
+      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 4));
+        acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 4, 4));
+        acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 8, 4));
+        acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + final, 4));
+      }
+      f32_sum_store(&state, output, c + 0, acc0, 4);
+      f32_sum_store(&state, output, c + 4, acc1, 4);
+      f32_sum_store(&state, output, c + 8, acc2, 4);
+      f32_sum_store(&state, output, c + final, acc3, 4);
+      c += 16;
+    }
+    if ((ptrdiff_t) channels - c > 8) {
+      const ptrdiff_t final = least(8, last - c);
+      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero();
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 4));
+        acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 4, 4));
+        acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + final, 4));
+      }
+      f32_sum_store(&state, output, c + 0, acc0, 4);
+      f32_sum_store(&state, output, c + 4, acc1, 4);
+      f32_sum_store(&state, output, c + final, acc2, 4);
+      c += 12;
     }
     for (; c < (ptrdiff_t) channels; c += 8) {
       // Two vectors at a time, which may overlap each other or those before.
@@ -5654,6 +5854,39 @@ OUT_OF_LINE vec f32_sum_pack(vec* vectors, ptrdiff_t count) {
   return f32_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32_sum_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32_sum_load(&state, row + 0 * apart, 4), f32_sum_identity(&state));
+      vec acc1 = v_select_32(head, f32_sum_load(&state, row + 1 * apart, 4), f32_sum_identity(&state));
+      vec acc2 = v_select_32(head, f32_sum_load(&state, row + 2 * apart, 4), f32_sum_identity(&state));
+      vec acc3 = v_select_32(head, f32_sum_load(&state, row + 3 * apart, 4), f32_sum_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 8; left > 0; left--, p += 8) {
+        acc0 = f32_sum_fold(acc0, f32_sum_fold(f32_sum_load(&state, p + 0 * apart, 4), f32_sum_load(&state, p + 0 * apart + 4, 4)));
+        acc1 = f32_sum_fold(acc1, f32_sum_fold(f32_sum_load(&state, p + 1 * apart, 4), f32_sum_load(&state, p + 1 * apart + 4, 4)));
+        acc2 = f32_sum_fold(acc2, f32_sum_fold(f32_sum_load(&state, p + 2 * apart, 4), f32_sum_load(&state, p + 2 * apart + 4, 4)));
+        acc3 = f32_sum_fold(acc3, f32_sum_fold(f32_sum_load(&state, p + 3 * apart, 4), f32_sum_load(&state, p + 3 * apart + 4, 4)));
+      }
+      if ((count - some) & 4) {
+        acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * apart, 4));
+        acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * apart, 4));
+        acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * apart, 4));
+        acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f32_sum_pack_halves(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -5665,27 +5898,29 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, f32_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, f32_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, f32_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0 * step, 4));
-          acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + 1 * step, 4));
-          acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + 2 * step, 4));
-          acc3 = f32_sum_fold(acc3, f32_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f32_sum_pack_halves(f32_sum_pack_pairs(acc0, acc1), f32_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f32_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f32_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f32_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f32_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -5891,7 +6126,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 512;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const float* p = first + done;
@@ -5906,11 +6141,11 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         }
         for (; left >= 4; left -= 4, p += 4) acc = f32_sum_fold(acc, f32_sum_load(&state, p, 4));
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
-        f32_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }
@@ -6347,14 +6582,28 @@ void simdpool_f32_sumpool_minmax_ukernel_fill__sse2_u4(
   const float* const input = io->input;
   void* const output = io->output;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    uint32_t element;
-    memcpy(&element, input + y * a.rows.input, sizeof element);
-    const vec v = f32_sum_decode(&state, v_splat_32(element));
-    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
-    const ptrdiff_t out = y * a.rows.output, last = a.run - 4;
-    ptrdiff_t step = 4 - skew((float*) output + out, 16) / 4;
-    for (ptrdiff_t c = 0; c < last; c += step, step = 4) f32_sum_store(&state, output, out + c, v, 4);
-    f32_sum_store(&state, output, out + last, v, 4);
+    const float* const row = input + y * a.rows.input;
+    ptrdiff_t out = y * a.rows.output;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t end = a.rows.output == a.outputs ? a.rows.count * a.outputs : out + a.outputs;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      const ptrdiff_t length = w->index;
+      vec v = v_zero();
+      for (const float* p = row + w->first, *const stop = p + w->count; p < stop; p++) {
+        uint32_t element;
+        memcpy(&element, p, sizeof element);
+        v = f32_sum_fold(v, f32_sum_decode(&state, v_splat_32(element)));
+      }
+      f32_sum_store(&state, output, out, v, end - out);
+      if (length > 4) {
+        // A long streak goes on from a multiple of the vector's size. Its last vector may overlap.
+        const ptrdiff_t last = out + length - 4;
+        ptrdiff_t at = out + 4 - (length > 16 ? skew((float*) output + out, 16) / 4 : 0);
+        for (; at < last; at += 4) f32_sum_store(&state, output, at, v, 4);
+        f32_sum_store(&state, output, last, v, 4);
+      }
+      out += length;
+    }
   }
 }
 
@@ -6426,6 +6675,8 @@ INLINE vec f64_sum_fold_pairs(vec a, vec b) { return v_in_order_64(f64_sum_fold(
 INLINE vec f64_sum_pack_pairs(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); }
 
+INLINE vec f64_sum_narrowed(vec v) { return v; }
+
 // Divides and clamps.
 INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
   v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
@@ -6434,7 +6685,7 @@ INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
   v = f64_sum_scaled(state, v);
-  v_store((double*) output + offset, v, count * 8, 16);
+  v_store((double*) output + offset, f64_sum_narrowed(v), count * 8, 16);
 }
 
 // Adds up each vector of a run over all taps.
@@ -7189,14 +7440,28 @@ void simdpool_f64_sumpool_minmax_ukernel_fill__sse2_u2(
   const double* const input = io->input;
   void* const output = io->output;
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
-    uint64_t element;
-    memcpy(&element, input + y * a.rows.input, sizeof element);
-    const vec v = f64_sum_decode(&state, v_splat_64(element));
-    // After the first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
-    const ptrdiff_t out = y * a.rows.output, last = a.run - 2;
-    ptrdiff_t step = 2 - skew((double*) output + out, 16) / 8;
-    for (ptrdiff_t c = 0; c < last; c += step, step = 2) f64_sum_store(&state, output, out + c, v, 2);
-    f64_sum_store(&state, output, out + last, v, 2);
+    const double* const row = input + y * a.rows.input;
+    ptrdiff_t out = y * a.rows.output;
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t end = a.rows.output == a.outputs ? a.rows.count * a.outputs : out + a.outputs;
+    for (const struct simdpool_window* w = a.windows; w < a.windows + a.window_count; w++) {
+      const ptrdiff_t length = w->index;
+      vec v = v_zero();
+      for (const double* p = row + w->first, *const stop = p + w->count; p < stop; p++) {
+        uint64_t element;
+        memcpy(&element, p, sizeof element);
+        v = f64_sum_fold(v, f64_sum_decode(&state, v_splat_64(element)));
+      }
+      f64_sum_store(&state, output, out, v, end - out);
+      if (length > 2) {
+        // A long streak goes on from a multiple of the vector's size. Its last vector may overlap.
+        const ptrdiff_t last = out + length - 2;
+        ptrdiff_t at = out + 2 - (length > 8 ? skew((double*) output + out, 16) / 8 : 0);
+        for (; at < last; at += 2) f64_sum_store(&state, output, at, v, 2);
+        f64_sum_store(&state, output, last, v, 2);
+      }
+      out += length;
+    }
   }
 }
 
@@ -10537,6 +10802,33 @@ OUT_OF_LINE vec bf16nan_sum_pack(vec* vectors, ptrdiff_t count) {
   return bf16nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void bf16nan_sum_rows(
+    const uint16_t* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct bf16nan_sum state = bf16nan_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, bf16nan_sum_load(&state, row + 0 * apart, 4), bf16nan_sum_identity(&state));
+      vec acc1 = v_select_32(head, bf16nan_sum_load(&state, row + 1 * apart, 4), bf16nan_sum_identity(&state));
+      vec acc2 = v_select_32(head, bf16nan_sum_load(&state, row + 2 * apart, 4), bf16nan_sum_identity(&state));
+      vec acc3 = v_select_32(head, bf16nan_sum_load(&state, row + 3 * apart, 4), bf16nan_sum_identity(&state));
+      const uint16_t* p = row + some;
+      for (; p < row + count; p += 4) {
+        acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * apart, 4));
+        acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * apart, 4));
+        acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * apart, 4));
+        acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = bf16nan_sum_pack_halves(bf16nan_sum_pack_pairs(acc0, acc1), bf16nan_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -10548,27 +10840,29 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
+  // Short rows of one window each make a whole vector of outputs at once.
   if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const uint16_t* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, bf16nan_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, bf16nan_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, bf16nan_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, bf16nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const uint16_t* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = bf16nan_sum_fold(acc0, bf16nan_sum_load(&state, p + 0 * step, 4));
-          acc1 = bf16nan_sum_fold(acc1, bf16nan_sum_load(&state, p + 1 * step, 4));
-          acc2 = bf16nan_sum_fold(acc2, bf16nan_sum_load(&state, p + 2 * step, 4));
-          acc3 = bf16nan_sum_fold(acc3, bf16nan_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = bf16nan_sum_pack_halves(bf16nan_sum_pack_pairs(acc0, acc1), bf16nan_sum_pack_pairs(acc2, acc3));
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const uint16_t* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 160 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      bf16nan_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      bf16nan_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) bf16nan_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      bf16nan_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) bf16nan_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -10774,7 +11068,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 512;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const uint16_t* p = first + done;
@@ -10789,11 +11083,11 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         }
         for (; left >= 4; left -= 4, p += 4) acc = bf16nan_sum_fold(acc, bf16nan_sum_load(&state, p, 4));
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
-        bf16nan_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }
@@ -11250,6 +11544,39 @@ OUT_OF_LINE vec f32nan_sum_pack(vec* vectors, ptrdiff_t count) {
   return f32nan_sum_pack_halves(vectors[0], vectors[count - 1]);
 }
 
+// Folds each row into a lane of so many `vectors`. Rows go four at a time, which lie so far `apart`, and then `onward`.
+OUT_OF_LINE void f32nan_sum_rows(
+    const float* row, ptrdiff_t apart, ptrdiff_t onward, ptrdiff_t count, vec* results, ptrdiff_t vectors, const struct simdpool_params* params) {
+  const struct f32nan_sum state = f32nan_sum_prepare(params);
+  // What does not fill a vector goes first. Loads that jump to a row's end would mislead the prefetcher.
+  const ptrdiff_t some = (size_t) (count - 1) % 4 + 1;
+  const mask32 head = m_between_32(0, some);
+  for (; vectors > 0; vectors--) {
+    vec pending[1];
+    for (int i = 0; i < 1; i++, row += onward) {
+      vec acc0 = v_select_32(head, f32nan_sum_load(&state, row + 0 * apart, 4), f32nan_sum_identity(&state));
+      vec acc1 = v_select_32(head, f32nan_sum_load(&state, row + 1 * apart, 4), f32nan_sum_identity(&state));
+      vec acc2 = v_select_32(head, f32nan_sum_load(&state, row + 2 * apart, 4), f32nan_sum_identity(&state));
+      vec acc3 = v_select_32(head, f32nan_sum_load(&state, row + 3 * apart, 4), f32nan_sum_identity(&state));
+      const float* p = row + some;
+      for (ptrdiff_t left = (size_t) (count - some) / 8; left > 0; left--, p += 8) {
+        acc0 = f32nan_sum_fold(acc0, f32nan_sum_fold(f32nan_sum_load(&state, p + 0 * apart, 4), f32nan_sum_load(&state, p + 0 * apart + 4, 4)));
+        acc1 = f32nan_sum_fold(acc1, f32nan_sum_fold(f32nan_sum_load(&state, p + 1 * apart, 4), f32nan_sum_load(&state, p + 1 * apart + 4, 4)));
+        acc2 = f32nan_sum_fold(acc2, f32nan_sum_fold(f32nan_sum_load(&state, p + 2 * apart, 4), f32nan_sum_load(&state, p + 2 * apart + 4, 4)));
+        acc3 = f32nan_sum_fold(acc3, f32nan_sum_fold(f32nan_sum_load(&state, p + 3 * apart, 4), f32nan_sum_load(&state, p + 3 * apart + 4, 4)));
+      }
+      if ((count - some) & 4) {
+        acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * apart, 4));
+        acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * apart, 4));
+        acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * apart, 4));
+        acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * apart, 4));
+      }
+      pending[i] = f32nan_sum_pack_halves(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
+    }
+    *results++ = pending[0];
+  }
+}
+
 void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -11261,27 +11588,29 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse__sse2_u4(
   enum { PENDING = 1024 };
   vec pending[PENDING];  // one vector of partial results for each output
   ptrdiff_t y = 0;
-  // Short rows of one window each go four at a time, a whole vector of outputs at once.
-  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 128)) {
-    const ptrdiff_t whole = (a.windows->count - 1) / 4 * 4, step = a.rows.input;
-    const mask32 tail = m_between_32(0, a.windows->count - whole);
-    const float* row = input + y * step + a.windows->first;
-    for (; y + 4 <= a.rows.count && end - row >= 3 * step + whole + 4; y += 4) {
-      for (int i = 0; i < 1; i++, row += 4 * step) {
-        vec acc0 = v_select_32(tail, f32nan_sum_load(&state, row + 0 * step + whole, 4), identity);
-        vec acc1 = v_select_32(tail, f32nan_sum_load(&state, row + 1 * step + whole, 4), identity);
-        vec acc2 = v_select_32(tail, f32nan_sum_load(&state, row + 2 * step + whole, 4), identity);
-        vec acc3 = v_select_32(tail, f32nan_sum_load(&state, row + 3 * step + whole, 4), identity);
-        const float* p = row;
-        for (; p < row + whole; p += 4) {
-          acc0 = f32nan_sum_fold(acc0, f32nan_sum_load(&state, p + 0 * step, 4));
-          acc1 = f32nan_sum_fold(acc1, f32nan_sum_load(&state, p + 1 * step, 4));
-          acc2 = f32nan_sum_fold(acc2, f32nan_sum_load(&state, p + 2 * step, 4));
-          acc3 = f32nan_sum_fold(acc3, f32nan_sum_load(&state, p + 3 * step, 4));
-        }
-        pending[i] = f32nan_sum_pack_halves(f32nan_sum_pack_pairs(acc0, acc1), f32nan_sum_pack_pairs(acc2, acc3));
+  // Short rows of one window each make a whole vector of outputs at once.
+  if (a.window_count == 1 && a.rows.output == 1 && below(a.windows->count - 1, 512)) {
+    const ptrdiff_t count = a.windows->count, step = a.rows.input;
+    const float* const first = input + a.windows->first;
+    ptrdiff_t rows = a.rows.count;
+    while (rows > y && end - first < (rows - 1) * step + 4) rows--;
+    // Unless rows are tiny, the hardware prefetches four distant streams far better than four neighbours.
+    const ptrdiff_t quarter = step < 80 ? 0 : (size_t) (rows - y) / 16 * 4;
+    for (const ptrdiff_t stop = y + quarter; y < stop; y += 4) {
+      f32nan_sum_rows(first + y * step, quarter * step, step, count, pending, 4, params);
+      for (int round = 0; round < 2; round++) {  // two of these deal the lanes out to their streams
+        const vec v0 = v_in_order_32(v_even_32(pending[0], pending[1]));
+        const vec v1 = v_in_order_32(v_even_32(pending[2], pending[3]));
+        const vec v2 = v_in_order_32(v_odd_32(pending[0], pending[1]));
+        const vec v3 = v_in_order_32(v_odd_32(pending[2], pending[3]));
+        pending[0] = v0, pending[1] = v1, pending[2] = v2, pending[3] = v3;
       }
-      f32nan_sum_store(&state, output, y, pending[0], 4);
+      for (int i = 0; i < 4; i++) f32nan_sum_store(&state, output, y + i * quarter, pending[i], 4);
+    }
+    for (y += 3 * quarter; y + 4 <= rows;) {
+      const ptrdiff_t vectors = least((size_t) (rows - y) / 4, 16);
+      f32nan_sum_rows(first + y * step, step, 4 * step, count, pending, vectors, params);
+      for (ptrdiff_t i = 0; i < vectors; i++, y += 4) f32nan_sum_store(&state, output, y, pending[i], 4);
     }
   }
   // A few windows to a row go a vector of rows at a time, which share each window's mask.
@@ -11487,7 +11816,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   for (ptrdiff_t y = 0; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
-      double totals[4] = {0};
+      vec totals = v_zero();  // float64
       ptrdiff_t step = 512;
       for (ptrdiff_t done = 0; done < a.windows[w].count; done += step, step = 512) {
         const float* p = first + done;
@@ -11502,11 +11831,11 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         }
         for (; left >= 4; left -= 4, p += 4) acc = f32nan_sum_fold(acc, f32nan_sum_load(&state, p, 4));
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
-        f32nan_sum_flush(totals, acc);
+        totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      for (int i = 0; i < 2; i++) totals[i] += totals[i + 2];
-      for (int i = 0; i < 1; i++) totals[i] += totals[i + 1];
-      ((double*) output)[y * a.rows.output + w] = totals[0];
+      double parts[sizeof(vec) / 8];
+      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
+      ((double*) output)[y * a.rows.output + w] = parts[0];
     }
   }
 }

@@ -44,7 +44,10 @@ class IndexPass:
         windows: Sequence[Windows],
         target: View,
         positions: Sequence[int],
+        ascends: bool = False,
     ) -> None:
+        """`ascends` says that any earlier passes took only axes that count for less in an index."""
+        self.ascends = ascends
         self.program, self.source, self.target, self.relative = program, source, target, numbering.relative
         everything = list(map(Axis, windows, source.strides, target.strides, numbering.weights, strict=True))
         self.axes = [everything[position] for position in positions] or [Axis(unpooled(1), 0, 0)]
@@ -88,12 +91,9 @@ class IndexPass:
             return False
         return 2 * self.per_block() <= self.axes[0].windows.inputs / self.axes[0].windows.outputs
 
-    def overlaps(self) -> bool:
-        return (
-            tap_count(self.axes)
-            * math.prod([axis.windows.outputs / axis.windows.inputs for axis in self.axes])
-            > 3
-        )
+    def overlap(self) -> float:
+        """How many windows hold a cell, on average."""
+        return tap_count(self.axes) * math.prod([w.outputs / w.inputs for w, *_ in self.axes])
 
     def crosses(self, own_shapes: bool) -> list[_Cross]:
         """The segments of all axes but the last. With `own_shapes` an index counts rows of its own window."""
@@ -225,7 +225,15 @@ class IndexPass:
             cross = cross._replace(target=cross.target + outputs.start * target_stride)
             loops = own(cross.loops, 1)
             spans = (loops[-1], len(outputs), table, channels, tap_stride, target_stride)
-            arguments = (spans, self._runs(cross), tap_index, own_shapes, indices.itemsize, numbers)
+            arguments = (
+                spans,
+                self._runs(cross),
+                tap_index,
+                own_shapes,
+                indices.itemsize,
+                numbers,
+                self.ascends,
+            )
             self._add(kernel, "argspans", arguments, cross, loops, 1, read, written, indices, prior)
 
     def _add_gather(self, kernel: Kernel, indices: View) -> None:

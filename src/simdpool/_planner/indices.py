@@ -35,21 +35,28 @@ def add_indices(
     job = IndexPass(program, reduction, numbering, source, windows, target, positions)
     prior = None
     forced = program.settings.strategy
-    is_large = tap_count(job.axes) > 3 * sum([axis.windows.taps for axis in job.axes]) and job.overlaps()
+    # Axis by axis, a tap costs twice as much, and more at a stride, which skips some of the first pass.
+    overlap = job.overlap()
+    factor = 2 if overlap > 8 else 3
+    is_large = overlap > 3 and tap_count(job.axes) > factor * sum([axis.windows.taps for axis in job.axes])
     is_long = tap_count(job.axes[:-1]) > 256 or segment_count(job.axes[:-1]) > MOST_STEPS
     is_slow = is_large or is_long or (job.wastes_lanes() and forced not in ("gather", "spans"))
     if len(positions) > 1 and not own_shapes and (forced == "separable" or is_slow):
         program.strategies["separable"] = None
         windows = list(windows)
-        # The outermost axis has the longest runs, but gathers only serve a first pass.
-        turns = sorted(positions, reverse=not job.wastes_lanes() and 2 * job.channels <= job.lanes)
+        # Passes have least to compare in the reverse of the indices' order. But gathers only serve a first
+        # pass along the innermost axis, and the outermost has the longest runs.
+        turns = positions[::-1]
+        if 2 * job.channels <= job.lanes:
+            turns = sorted(positions, reverse=not job.wastes_lanes())
+        ascends = turns == positions[::-1]
         for position in turns[:-1]:
             alone = [w if other == position else unpooled(w.inputs) for other, w in enumerate(windows)]
             partial = program.place(scratch_for(alone), source.kind, source.itemsize)
-            job = IndexPass(program, reduction, numbering, source, alone, partial, [position])
+            job = IndexPass(program, reduction, numbering, source, alone, partial, [position], ascends)
             found = program.place(scratch_for(alone), "", job.index_bytes)
             job.add(found, prior)
             source, prior, windows[position] = partial, found, unpooled(windows[position].outputs)
-        job = IndexPass(program, reduction, numbering, source, windows, target, turns[-1:])
+        job = IndexPass(program, reduction, numbering, source, windows, target, turns[-1:], ascends)
     job.add(indices, prior, own_shapes)
     add_clamp(program, reduction, windows, target)

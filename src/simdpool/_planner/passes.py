@@ -173,7 +173,10 @@ class Pass:
             self.add(kernel, "spans", arguments, cross, cross.loops, 1, reach + self.channels, written)
 
         # These kernels work on several rows at once, so many windows that are alike pass for rows.
-        if windows.segment_count() <= 3 and windows.outputs >= min(loops[-1][0], self.lanes) + 4:
+        if (
+            windows.segment_count() <= min(max(windows.outputs // 8, 3), 9)
+            and windows.outputs >= min(loops[-1][0], self.lanes) + 4
+        ):
             for part in windows.segments():
                 steps = part.length, part.input_step * source_stride, part.output_step * target_stride, 0
                 starts = part.input * source_stride, part.output * target_stride

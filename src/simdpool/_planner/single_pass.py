@@ -7,11 +7,12 @@ import math
 from collections.abc import Sequence
 
 from .._isa import best_for, fitting
-from .._windows import Sliding, Windows, unpooled
+from .._native import lib
+from .._windows import Adaptive, Sliding, Windows, unpooled
 from .arithmetic import Sum
 from .lookups import Row, lookups, pixels_per_block
 from .memory import SCRATCH, Axis, View, merged, scratch
-from .passes import Cross, Pass, segment_count, tap_count, walk
+from .passes import Cross, Pass, segment_count, tap_count, walk, window_table
 from .program import own
 
 MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
@@ -20,6 +21,7 @@ MOST_RUNS = 9  # rows, or taps, that a pass reads at once, unless it adds whole 
 LONG_RUN = 8  # vectors of channels from which kernels align their loads, and fold four taps at a time
 _MOST_ADDED = 256  # taps in one pass over several axes, each of which needs a pointer
 _RUNGS = 5
+_SMALL_PLANE = 768  # cells
 _WIDEST_SLIDE = 2048  # bytes of a pixel that slide takes at once
 _TALLEST_LADDER = 20  # rows; beyond that, a scan of its own has less to do
 
@@ -101,15 +103,18 @@ def unzip(job: Pass, forced: bool) -> View | None:
 
 
 def fill(job: Pass) -> View | None:
-    """Not among the strategies to force, as hardly anything but a gradient has such windows."""
-    if len(job.axes) > 1 or job.channels > 1 or not job.fits or job.axes[0].output_stride != 1:
+    """Long streaks of one window. Not among the strategies to force, as few but gradients have them."""
+    if len(job.axes) > 1 or job.channels > 1 or not job.fits or not job.has_dense_rows:
         return None
-    w = job.axes[0].windows
-    choices = [kernel for kernel in job.kernels("fill") if kernel.lanes <= w.outputs]
-    if not choices or w.inputs > 1 or not w.is_whole:
+    w, choices = job.axes[0].windows, job.kernels("fill")
+    if not choices or w.step > 1 or w.outputs < 4 * w.streak_count():
         return None
+    if w.inputs > 1 and w.outputs * w.taps < 1.5 * job.lanes * w.streak_count():
+        return None  # a streak costs more than a gather's lookup
     target, loops = job.commit("fill"), own(job.loops, 1)
-    job.add(choices[-1], "fill", (loops[-1], w.outputs), Cross(0, 0, loops, [0]), loops, 1, 1, w.outputs)
+    table = job.program.table("struct simdpool_window", window_table(*w.streaks()))
+    arguments, start = (loops[-1], len(table), table, w.outputs), Cross(0, 0, loops, [0])
+    job.add(fitting(choices, w.outputs), "fill", arguments, start, loops, 1, w.inputs, w.outputs)
     return target
 
 
@@ -274,6 +279,10 @@ def slide(job: Pass, forced: bool) -> View | None:
         return None
     if not forced and w.stride == 2 and job.channels * job.source.itemsize > _WIDEST_SLIDE:
         return None  # it would take each pixel in parts, which reads worse than loading some twice
+    if not forced and w.kernel == 3 and not job.arithmetic.idempotent and job.channels >= job.lanes:
+        down = job.axes[0].windows
+        if min(down.outputs, w.outputs) == 1 or (w.stride == 2 and w.outputs < 8 and w.is_padded):
+            return None  # mostly borders, which sums have to mask
     return job.add_planes("slide", fitting(choices, job.channels))
 
 
@@ -309,6 +318,38 @@ def collapse(job: Pass, forced: bool) -> View | None:
         return _long(job, "collapse", job.taps)
     target = job.commit("collapse")
     job.add_spans(kernel)
+    return target
+
+
+def patches(job: Pass, forced: bool) -> View | None:
+    if len(job.axes) > 2 or job.channels > 1 or not job.has_dense_rows:
+        return None
+    across = job.axes[-1].windows
+    down, row_stride, row_outputs, _ = job.axes[0] if job.axes[1:] else Axis(unpooled(1), 0, across.outputs)
+    choices = tuple([kernel for kernel in job.kernels("patches") if kernel.lanes <= across.inputs])
+    count, loops = down.outputs * across.outputs, own(job.loops, 1)
+    if not choices or count > lib.SIMDPOOL_MOST_PATCHES or row_outputs != across.outputs:
+        return None
+    if not all([isinstance(axis.windows, Adaptive) or _undilated(axis) for axis in job.axes]):
+        return None
+    kernel, (planes, _, plane_outputs, _) = fitting(choices, across.taps), loops[-1]
+    if planes > 1 and plane_outputs != count:
+        return None
+    if down.taps * -(-across.taps // kernel.lanes) > job.arithmetic.capacity(job.source):
+        return None
+    if not job.axes[1:]:
+        is_quickest = count > 1 and 2 * kernel.lanes < across.taps <= 8 * kernel.lanes
+    else:
+        # A gather takes several small windows at once. Under wide ones, whole rows stream better.
+        is_wide = across.taps > kernel.lanes + 2 and down.inputs * across.inputs > _SMALL_PLANE
+        is_quickest = down.taps >= 3 and across.taps >= 5 and not is_wide
+    if not forced and not (is_quickest and planes >= 4):
+        return None
+    target, (firsts, counts) = job.commit("patches"), down.table()
+    tables = window_table(firsts * row_stride, counts), window_table(*across.table())
+    pointers = [job.program.table("struct simdpool_window", table) for table in tables]
+    arguments = (loops[-1], down.outputs, across.outputs, *pointers, row_stride, across.inputs)
+    job.add(kernel, "patches", arguments, Cross(0, 0, loops, [0]), loops, 1, *job.reach(job.axes))
     return target
 
 

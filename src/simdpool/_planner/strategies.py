@@ -193,6 +193,7 @@ STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "cascade": cascade,
     "scan": single_pass.scan,
     "taps": single_pass.taps,
+    "patches": single_pass.patches,
     "gather": single_pass.gather,
     "doubling": doubling,
     "separable": separable,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..calls import entry
-from ..folds import ArgFold, cross_offsets, grid
+from ..folds import PRIOR_INDICES, ArgFold, cross_offsets, grid
 from .spans import draw_spans, locate
 
 
@@ -43,11 +43,11 @@ def numbered(kernel, dice, spans, runs, has_prior=False, numbers_channels=False)
     spans["windows"][:, 2] = dice.arrays.integers(0, 20, spans["window_count"])
     fields = {"spans": spans, "cross": cross, "tap_index": dice.between(1, 3), "scale_cross": dice.one_in(2)}
 
-    if kernel.family == "argcollapse":  # its lanes meet by their indices, so those must ascend
-        longest = spans["windows"][:, 1].max()
-        cross["indices"] = dice.between(0, 9) + 3 * np.arange(runs) * (
-            1 if fields["scale_cross"] else longest
-        )
+    if has_prior and not dice.one_in(2):
+        fields |= {"ascends": True, "tap_index": PRIOR_INDICES}
+    if fields.get("ascends") or kernel.family == "argcollapse":  # whose lanes meet by their indices
+        taps = 1 if fields["scale_cross"] else spans["windows"][:, 1].max()
+        cross["indices"] = dice.between(0, 9) + fields["tap_index"] * np.arange(runs) * taps
 
     taps, present, positions = locate(spans)
     _, counts, first_indices = spans["windows"].T

@@ -15,6 +15,11 @@ def shapes(kernel, dice):
         yield {"rows": dice.between(2, lanes + 2), "counts": [run] * dice.pick(1, 1, 3)}
         yield {"rows": dice.between(lanes, 2 * lanes + 1), "counts": [min(run, 4 * lanes + 1)]}
     yield {"rows": 3, "counts": range(31)}
+    # Rows of 320 bytes or more go as four distant streams, and what is left of them as neighbours.
+    for rows in (4 * lanes, 9 * lanes + 3) * (kernel.variant != "long"):
+        yield {"rows": rows, "counts": [dice.between(1, 30)], "pitch": 320}
+        yield {"rows": rows, "counts": [dice.between(81, 128)], "pitch": 320}
+    yield {"rows": 17 * lanes + 1, "counts": [3]}
     # These go on from a multiple of the vector's size.
     yield {"rows": 2, "counts": [12 * lanes, 13 * lanes + 1]}
     if lanes == 16:  # sums of float32 take a vector of such rows by aligned loads
@@ -32,6 +37,8 @@ def regular(kernel, rows, count, run):
     return {"rows": rows, "counts": [run] * count}
 
 
-def build(kernel, dice, rows, counts):
+def build(kernel, dice, rows, counts, pitch=0):
     spans = draw_spans(dice, rows, counts, channels=1, tap_stride=1, output_stride=1)
+    if pitch:
+        spans["rows"] |= {"input": pitch, "output": 1}
     return Fold(kernel, dice, {"spans": spans}, *locate(spans))

@@ -29,22 +29,24 @@ def regular(kernel, rows, count, run):
     return {"planes": rows, "height": 4, "width": 2 * count + 2, "channels": run}
 
 
-def walk(cells, size, input_run, output_run, dice, even=False):
+def walk(cells, size, input_run, output_run, dice, even=False, is_plain=False):
     """Over so many cells. The last of them may lie in no window, and the last window in no cell."""
     before = dice.between(0, size) & ~int(even)
     windows = max((before + cells + 1) // 2 + dice.pick(0, -1, 0, -2, 1), 1)
+    if is_plain:
+        before, windows = 0, cells // 2
     strides = {"input_stride": input_run, "output_stride": output_run}
     return {"inputs": windows, "outputs": cells, "before": before, **strides}
 
 
-def build(kernel, dice, planes, height, width, channels, flaw=None):
+def build(kernel, dice, planes, height, width, channels, flaw=None, is_plain=False):
     size, _ = geometry(kernel)
     if kernel.family == "zip":
-        across = walk(width, size, 1, 1, dice, even=size == 2)
+        across = walk(width, size, 1, 1, dice, even=size == 2, is_plain=is_plain)
     else:
         across = walk(width, size, channels + dice.gap(), channels + dice.gap(), dice)
     rows = across["inputs"] * across["input_stride"], width * across["output_stride"]
-    down = walk(height, size, *(row + dice.gap() for row in rows), dice)
+    down = walk(height, size, *(row + dice.gap() for row in rows), dice, is_plain=is_plain)
     planes = loop(planes, down["inputs"] * down["input_stride"], height * down["output_stride"], dice)
     fields = {"slide": {"planes": planes, "down": down, "across": across, "channels": channels}}
 

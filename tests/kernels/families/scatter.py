@@ -15,6 +15,9 @@ def shapes(kernel, dice):
             yield shape | {"planes": dice.between(1, 3)}
     # Outputs are zeroed a little ahead of the writes, in steps of 64 inputs.
     yield from ({"planes": 2, "pixels": 300, "cells": 1100, "channels": n} for n in (1, 1, 1, 2, 6))
+    # Sparse planes are zeroed together, and those of global pooling have a loop of their own.
+    yield from [{"planes": 3, "pixels": 1, "cells": n, "channels": 1} for n in (1, 7, 49, 2100)] * 2
+    yield from [{"planes": 3, "pixels": 1, "cells": 7, "channels": 1, "bad_index": n} for n in (7, -2)] * 2
     channels = dice.pick(1, 3)
     cells = 2**18 // DTYPES[kernel.dtype].itemsize // channels
     yield {"planes": 1, "pixels": 9, "cells": cells, "channels": channels}

@@ -12,6 +12,9 @@ def shapes(kernel, dice):
     # Rows go 64 vectors at a time, and small planes in groups of 16 KiB.
     yield {"planes": 1, "height": 3, "width": 64 * lanes + dice.between(1, 3 * lanes)}
     yield {"planes": 12, "height": 30, "width": 50}
+    # Where every cell lies in a window, sums need no masks.
+    for windows in (lanes - 1, lanes, lanes + 1, 2 * lanes, 3 * lanes - 1):
+        yield {"planes": 2, "height": 2 * dice.between(1, 3), "width": 2 * windows, "is_plain": True}
     for flaw in fan.flaws(kernel) * 2:
         yield {"planes": 2, "height": 8, "width": 3 * lanes, "flaw": flaw}
 
