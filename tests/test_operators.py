@@ -115,6 +115,17 @@ def test_sums_of_bytes_stay_in_16_bits_only_while_they_fit(kernel, dtype, isa):
         assert [set(plane.flat) for plane in means] == [{end} for end in ends]
 
 
+@pytest.mark.parametrize("dtype", ["uint16", "int16"])
+def test_sums_of_16_bit_integers_stay_in_float32_only_while_they_are_exact(dtype, isa):
+    """The first pass fits, but whole windows do not, whichever strategy takes the second."""
+    top = np.iinfo(dtype).max
+    x = np.random.default_rng(0).integers(top - 99, top, (6, 60, 300), dtype)
+    for strategy, size in itertools.product((None, *STRATEGIES), (25, 60)):
+        with Setting(isa, strategy).applied():
+            sums = simdpool.sum_pool(x, (30, size))
+        assert np.array_equal(sums, x.reshape(6, 2, 30, -1, size).sum((2, 4), np.int64)), strategy
+
+
 @pytest.mark.parametrize("shape, axes", [((3, 4, 20, 20), (1, 2, 3)), ((2, 4, 20, 20, 1), (1, 2, 3))])
 def test_global_pooling_of_one_channel_takes_one_pass(shape, axes):
     plan = simdpool.AdaptiveMaxPool(1, axes=axes).explain(np.zeros(shape, np.float32))

@@ -335,7 +335,8 @@ def patches(job: Pass, forced: bool) -> View | None:
     kernel, (planes, _, plane_outputs, _) = fitting(choices, across.taps), loops[-1]
     if planes > 1 and plane_outputs != count:
         return None
-    if down.taps * -(-across.taps // kernel.lanes) > job.arithmetic.capacity(job.source):
+    widest = -(-across.taps // kernel.lanes) * kernel.lanes
+    if down.taps * widest > job.arithmetic.capacity(job.source, kernel.lanes):
         return None
     if not job.axes[1:]:
         is_quickest = count > 1 and 2 * kernel.lanes < across.taps <= 8 * kernel.lanes
