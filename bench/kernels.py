@@ -81,7 +81,7 @@ def _loops() -> Any:
 
 def needs_longer_run(kernel: Any, run: int) -> bool:
     """The contracts of these families ask for a whole vector."""
-    return kernel.family in ("scan", "argcollapse", "fan", "ladder") and run < kernel.width
+    return kernel.family in ("scan", "argcollapse", "fan", "ladder", "bands") and run < kernel.width
 
 
 def measure(kernel: Any, kib: int, run: int, seconds: float) -> dict[str, Any]:

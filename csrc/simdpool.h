@@ -147,6 +147,9 @@ struct simdpool_scan {
 // slide: K x K windows, of which each holds at least one cell. Each tap is a run of `channels`.
 // descend: the same at stride 1, where the pixels of a row are dense (both strides of `across` are
 // `channels`) and two of them fit one vector; on a `masked` ISA, K - 1 of them.
+// bands: the same for 3 x 3 over one channel, with at most one cell of padding on each side. Outputs are at
+// least 4 rows of one vector. For sums, a row has at most SIMDPOOL_WIDEST_BAND - 2.
+enum { SIMDPOOL_WIDEST_BAND = 4096 };
 struct simdpool_slide {
   struct simdpool_loop planes;
   struct simdpool_walk down, across;

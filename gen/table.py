@@ -48,6 +48,7 @@ SLIDE_3 = Family("slide", tuple(Variant(f"3s{s}", kernel=3, stride=s) for s in (
 SLIDE_5 = Family("slide", (Variant("5s1", kernel=5, stride=1),), is_large=True)
 DESCEND_3 = Family("descend", (Variant("3s1", kernel=3, stride=1, fewest_lanes=2),), is_large=True)
 DESCEND_5 = Family("descend", (Variant("5s1", kernel=5, stride=1, fewest_lanes=4),), is_large=True)
+BANDS = Family("bands", is_large=True)
 LADDER = Family("ladder")
 UNZIP = Family("unzip", tuple(Variant(f"{k}s{s}", kernel=k, stride=s) for k, s in ((2, 2), (3, 2), (4, 4))))
 GATHER = Family("gather")
@@ -77,7 +78,7 @@ SCATTER = Family(
 BASIC = (TAPS_9P, SPANS, COLLAPSE)
 FAST = (TAPS, SCAN, SLIDE_3, DESCEND_3, UNZIP, GATHER, *UNROLLED)
 FIVES = (SLIDE_5, DESCEND_5)  # large, so only where 5 x 5 windows are common
-EXTREME = (*BASIC, *FAST, DESCEND_5, LADDER)
+EXTREME = (*BASIC, *FAST, DESCEND_5, LADDER, BANDS)
 
 
 @dataclass(frozen=True)
@@ -183,7 +184,9 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
         some = (TAPS_9P, TAPS, COLLAPSE, UNZIP, GATHER)
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, some, "extremum", "inverted"),)
     for bits in (16, 32, 64):
-        keyed = tuple(family for family in EXTREME if bits < 64 or family != DESCEND_5)
+        keyed = tuple(
+            family for family in EXTREME if family not in (BANDS, DESCEND_5 if bits == 64 else None)
+        )
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", keyed, "extremum", "any_key"),)
 
 
@@ -198,7 +201,7 @@ def _sums() -> Iterator[Reducer]:
         families: tuple[Family, ...] = (TAPS, GATHER) if ACCUMULATORS[dtype] == "s64" else FAST
         families += (SCAN, UNZIP) * (dtype == "s64") + (HALVE,) * (dtype in ("u8", "s8", "u16"))
         families += FIVES * (dtype in ("u8", "f32")) + (DESCEND_5,) * (dtype == "u16")
-        families += (SPREAD, FILL) * DTYPES[dtype].floating
+        families += (SPREAD, FILL) * DTYPES[dtype].floating + (BANDS,) * (dtype in ("f32", "f64"))
         yield _sum(dtype, dtype, "plain", families + (*BLOCKS, PATCHES) * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
     yield _reducer("s16short", "sum", "s16", "s16", (TAPS_9P, TAPS, SPANS), "sum", "plain")

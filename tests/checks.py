@@ -43,9 +43,9 @@ class Setting:
 
 
 def reachable_strategies():
-    """Not every CPU has the kernels for these two."""
+    """Not every CPU has the kernels for these."""
     families = {k.family for k in simdpool.microkernels() if k.isa in simdpool.available_isas()}
-    return set(STRATEGIES) - ({"ladder", "patches"} - families)
+    return set(STRATEGIES) - ({"ladder", "bands", "patches"} - families)
 
 
 def assert_between(actual, least, greatest):

@@ -1910,6 +1910,106 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
   }
 }
 
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void u8_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const uint8_t* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct u8_max state = u8_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 32;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 2048 ? 128 : 0;
+  const uint8_t *next_input = inner + 5 * input_stride, *next_output = (const uint8_t*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const uint8_t* const p = inner + x;
+    vec one = v_held(u8_max_load(&state, p + input_stride, 32)), two = u8_max_fold(one, u8_max_load(&state, p + 0, 32)), v = u8_max_fold(two, u8_max_load(&state, p + above, 32));
+    middle0 = v;
+    const vec third = v_held(u8_max_load(&state, p + 2 * input_stride, 32));
+    v = u8_max_fold(two, third);
+    middle1 = v;
+    two = u8_max_fold(third, u8_max_load(&state, p + 3 * input_stride, 32)), v = u8_max_fold(two, one);
+    middle2 = v;
+    v = u8_max_fold(two, u8_max_load(&state, p + beneath, 32));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = u8_max_fold(middle0, v_shift_in_8(u8_max_identity(&state), middle0));
+      pair1 = u8_max_fold(middle1, v_shift_in_8(u8_max_identity(&state), middle1));
+      pair2 = u8_max_fold(middle2, v_shift_in_8(u8_max_identity(&state), middle2));
+      pair3 = u8_max_fold(middle3, v_shift_in_8(u8_max_identity(&state), middle3));
+    } else {
+      const uint8_t* const p = inner + x - 1;
+      vec one = v_held(u8_max_load(&state, p + input_stride, 32)), two = u8_max_fold(one, u8_max_load(&state, p + 0, 32)), v = u8_max_fold(two, u8_max_load(&state, p + above, 32));
+      pair0 = u8_max_fold(middle0, v);
+      const vec third = v_held(u8_max_load(&state, p + 2 * input_stride, 32));
+      v = u8_max_fold(two, third);
+      pair1 = u8_max_fold(middle1, v);
+      two = u8_max_fold(third, u8_max_load(&state, p + 3 * input_stride, 32)), v = u8_max_fold(two, one);
+      pair2 = u8_max_fold(middle2, v);
+      v = u8_max_fold(two, u8_max_load(&state, p + beneath, 32));
+      pair3 = u8_max_fold(middle3, v);
+    }
+    for (;; x += 32) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 64), prefetch(next_output + 64), next_input += share, next_output += share;
+      if (x + 32 > last) break;
+      const uint8_t* const p = inner + opaque(x) + 32;
+      vec one = v_held(u8_max_load(&state, p + input_stride, 32)), two = u8_max_fold(one, u8_max_load(&state, p + 0, 32)), v = u8_max_fold(two, u8_max_load(&state, p + above, 32));
+      u8_max_store(&state, output, out + x + 0 * output_stride, u8_max_fold(pair0, v_shift_out_8(middle0, v)), 32);
+      pair0 = u8_max_fold(v, v_shift_in_8(middle0, v)), middle0 = v;
+      const vec third = v_held(u8_max_load(&state, p + 2 * input_stride, 32));
+      v = u8_max_fold(two, third);
+      u8_max_store(&state, output, out + x + 1 * output_stride, u8_max_fold(pair1, v_shift_out_8(middle1, v)), 32);
+      pair1 = u8_max_fold(v, v_shift_in_8(middle1, v)), middle1 = v;
+      two = u8_max_fold(third, u8_max_load(&state, p + 3 * input_stride, 32)), v = u8_max_fold(two, one);
+      u8_max_store(&state, output, out + x + 2 * output_stride, u8_max_fold(pair2, v_shift_out_8(middle2, v)), 32);
+      pair2 = u8_max_fold(v, v_shift_in_8(middle2, v)), middle2 = v;
+      v = u8_max_fold(two, u8_max_load(&state, p + beneath, 32));
+      u8_max_store(&state, output, out + x + 3 * output_stride, u8_max_fold(pair3, v_shift_out_8(middle3, v)), 32);
+      pair3 = u8_max_fold(v, v_shift_in_8(middle3, v)), middle3 = v;
+    }
+    if (x + 33 - a->across.before < a->across.inputs) {
+      const uint8_t* const p = inner + x + 1;
+      vec one = v_held(u8_max_load(&state, p + input_stride, 32)), two = u8_max_fold(one, u8_max_load(&state, p + 0, 32)), v = u8_max_fold(two, u8_max_load(&state, p + above, 32));
+      middle0 = v;
+      const vec third = v_held(u8_max_load(&state, p + 2 * input_stride, 32));
+      v = u8_max_fold(two, third);
+      middle1 = v;
+      two = u8_max_fold(third, u8_max_load(&state, p + 3 * input_stride, 32)), v = u8_max_fold(two, one);
+      middle2 = v;
+      v = u8_max_fold(two, u8_max_load(&state, p + beneath, 32));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_8(middle0, u8_max_identity(&state));
+      middle1 = v_shift_out_8(middle1, u8_max_identity(&state));
+      middle2 = v_shift_out_8(middle2, u8_max_identity(&state));
+      middle3 = v_shift_out_8(middle3, u8_max_identity(&state));
+    }
+    u8_max_store(&state, output, out + x + 0 * output_stride, u8_max_fold(pair0, middle0), 32);
+    u8_max_store(&state, output, out + x + 1 * output_stride, u8_max_fold(pair1, middle1), 32);
+    u8_max_store(&state, output, out + x + 2 * output_stride, u8_max_fold(pair2, middle2), 32);
+    u8_max_store(&state, output, out + x + 3 * output_stride, u8_max_fold(pair3, middle3), 32);
+    if (x == last) return;
+  }
+}
+
+void simdpool_u8_maxpool_minmax_ukernel_bands__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const uint8_t* const inner = (const uint8_t*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      u8_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u8_max_slide5s1 {
   const uint8_t* rows[6];
@@ -3944,6 +4044,106 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
           s8_max_descend5s1_edge(a, io, params, plane, least(first + i * 32, last), top, stop, partials + i * 4);
         }
       }
+    }
+  }
+}
+
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void s8_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const int8_t* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct s8_max state = s8_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 32;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 2048 ? 128 : 0;
+  const int8_t *next_input = inner + 5 * input_stride, *next_output = (const int8_t*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const int8_t* const p = inner + x;
+    vec one = v_held(s8_max_load(&state, p + input_stride, 32)), two = s8_max_fold(one, s8_max_load(&state, p + 0, 32)), v = s8_max_fold(two, s8_max_load(&state, p + above, 32));
+    middle0 = v;
+    const vec third = v_held(s8_max_load(&state, p + 2 * input_stride, 32));
+    v = s8_max_fold(two, third);
+    middle1 = v;
+    two = s8_max_fold(third, s8_max_load(&state, p + 3 * input_stride, 32)), v = s8_max_fold(two, one);
+    middle2 = v;
+    v = s8_max_fold(two, s8_max_load(&state, p + beneath, 32));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = s8_max_fold(middle0, v_shift_in_8(s8_max_identity(&state), middle0));
+      pair1 = s8_max_fold(middle1, v_shift_in_8(s8_max_identity(&state), middle1));
+      pair2 = s8_max_fold(middle2, v_shift_in_8(s8_max_identity(&state), middle2));
+      pair3 = s8_max_fold(middle3, v_shift_in_8(s8_max_identity(&state), middle3));
+    } else {
+      const int8_t* const p = inner + x - 1;
+      vec one = v_held(s8_max_load(&state, p + input_stride, 32)), two = s8_max_fold(one, s8_max_load(&state, p + 0, 32)), v = s8_max_fold(two, s8_max_load(&state, p + above, 32));
+      pair0 = s8_max_fold(middle0, v);
+      const vec third = v_held(s8_max_load(&state, p + 2 * input_stride, 32));
+      v = s8_max_fold(two, third);
+      pair1 = s8_max_fold(middle1, v);
+      two = s8_max_fold(third, s8_max_load(&state, p + 3 * input_stride, 32)), v = s8_max_fold(two, one);
+      pair2 = s8_max_fold(middle2, v);
+      v = s8_max_fold(two, s8_max_load(&state, p + beneath, 32));
+      pair3 = s8_max_fold(middle3, v);
+    }
+    for (;; x += 32) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 64), prefetch(next_output + 64), next_input += share, next_output += share;
+      if (x + 32 > last) break;
+      const int8_t* const p = inner + opaque(x) + 32;
+      vec one = v_held(s8_max_load(&state, p + input_stride, 32)), two = s8_max_fold(one, s8_max_load(&state, p + 0, 32)), v = s8_max_fold(two, s8_max_load(&state, p + above, 32));
+      s8_max_store(&state, output, out + x + 0 * output_stride, s8_max_fold(pair0, v_shift_out_8(middle0, v)), 32);
+      pair0 = s8_max_fold(v, v_shift_in_8(middle0, v)), middle0 = v;
+      const vec third = v_held(s8_max_load(&state, p + 2 * input_stride, 32));
+      v = s8_max_fold(two, third);
+      s8_max_store(&state, output, out + x + 1 * output_stride, s8_max_fold(pair1, v_shift_out_8(middle1, v)), 32);
+      pair1 = s8_max_fold(v, v_shift_in_8(middle1, v)), middle1 = v;
+      two = s8_max_fold(third, s8_max_load(&state, p + 3 * input_stride, 32)), v = s8_max_fold(two, one);
+      s8_max_store(&state, output, out + x + 2 * output_stride, s8_max_fold(pair2, v_shift_out_8(middle2, v)), 32);
+      pair2 = s8_max_fold(v, v_shift_in_8(middle2, v)), middle2 = v;
+      v = s8_max_fold(two, s8_max_load(&state, p + beneath, 32));
+      s8_max_store(&state, output, out + x + 3 * output_stride, s8_max_fold(pair3, v_shift_out_8(middle3, v)), 32);
+      pair3 = s8_max_fold(v, v_shift_in_8(middle3, v)), middle3 = v;
+    }
+    if (x + 33 - a->across.before < a->across.inputs) {
+      const int8_t* const p = inner + x + 1;
+      vec one = v_held(s8_max_load(&state, p + input_stride, 32)), two = s8_max_fold(one, s8_max_load(&state, p + 0, 32)), v = s8_max_fold(two, s8_max_load(&state, p + above, 32));
+      middle0 = v;
+      const vec third = v_held(s8_max_load(&state, p + 2 * input_stride, 32));
+      v = s8_max_fold(two, third);
+      middle1 = v;
+      two = s8_max_fold(third, s8_max_load(&state, p + 3 * input_stride, 32)), v = s8_max_fold(two, one);
+      middle2 = v;
+      v = s8_max_fold(two, s8_max_load(&state, p + beneath, 32));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_8(middle0, s8_max_identity(&state));
+      middle1 = v_shift_out_8(middle1, s8_max_identity(&state));
+      middle2 = v_shift_out_8(middle2, s8_max_identity(&state));
+      middle3 = v_shift_out_8(middle3, s8_max_identity(&state));
+    }
+    s8_max_store(&state, output, out + x + 0 * output_stride, s8_max_fold(pair0, middle0), 32);
+    s8_max_store(&state, output, out + x + 1 * output_stride, s8_max_fold(pair1, middle1), 32);
+    s8_max_store(&state, output, out + x + 2 * output_stride, s8_max_fold(pair2, middle2), 32);
+    s8_max_store(&state, output, out + x + 3 * output_stride, s8_max_fold(pair3, middle3), 32);
+    if (x == last) return;
+  }
+}
+
+void simdpool_s8_maxpool_minmax_ukernel_bands__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const int8_t* const inner = (const int8_t*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      s8_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
     }
   }
 }
@@ -5986,6 +6186,106 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
   }
 }
 
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void u16_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const uint16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct u16_max state = u16_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
+  const uint16_t *next_input = inner + 5 * input_stride, *next_output = (const uint16_t*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const uint16_t* const p = inner + x;
+    vec one = v_held(u16_max_load(&state, p + input_stride, 16)), two = u16_max_fold(one, u16_max_load(&state, p + 0, 16)), v = u16_max_fold(two, u16_max_load(&state, p + above, 16));
+    middle0 = v;
+    const vec third = v_held(u16_max_load(&state, p + 2 * input_stride, 16));
+    v = u16_max_fold(two, third);
+    middle1 = v;
+    two = u16_max_fold(third, u16_max_load(&state, p + 3 * input_stride, 16)), v = u16_max_fold(two, one);
+    middle2 = v;
+    v = u16_max_fold(two, u16_max_load(&state, p + beneath, 16));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = u16_max_fold(middle0, v_shift_in_16(u16_max_identity(&state), middle0));
+      pair1 = u16_max_fold(middle1, v_shift_in_16(u16_max_identity(&state), middle1));
+      pair2 = u16_max_fold(middle2, v_shift_in_16(u16_max_identity(&state), middle2));
+      pair3 = u16_max_fold(middle3, v_shift_in_16(u16_max_identity(&state), middle3));
+    } else {
+      const uint16_t* const p = inner + x - 1;
+      vec one = v_held(u16_max_load(&state, p + input_stride, 16)), two = u16_max_fold(one, u16_max_load(&state, p + 0, 16)), v = u16_max_fold(two, u16_max_load(&state, p + above, 16));
+      pair0 = u16_max_fold(middle0, v);
+      const vec third = v_held(u16_max_load(&state, p + 2 * input_stride, 16));
+      v = u16_max_fold(two, third);
+      pair1 = u16_max_fold(middle1, v);
+      two = u16_max_fold(third, u16_max_load(&state, p + 3 * input_stride, 16)), v = u16_max_fold(two, one);
+      pair2 = u16_max_fold(middle2, v);
+      v = u16_max_fold(two, u16_max_load(&state, p + beneath, 16));
+      pair3 = u16_max_fold(middle3, v);
+    }
+    for (;; x += 16) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 32), prefetch(next_output + 32), next_input += share, next_output += share;
+      if (x + 16 > last) break;
+      const uint16_t* const p = inner + opaque(x) + 16;
+      vec one = v_held(u16_max_load(&state, p + input_stride, 16)), two = u16_max_fold(one, u16_max_load(&state, p + 0, 16)), v = u16_max_fold(two, u16_max_load(&state, p + above, 16));
+      u16_max_store(&state, output, out + x + 0 * output_stride, u16_max_fold(pair0, v_shift_out_16(middle0, v)), 16);
+      pair0 = u16_max_fold(v, v_shift_in_16(middle0, v)), middle0 = v;
+      const vec third = v_held(u16_max_load(&state, p + 2 * input_stride, 16));
+      v = u16_max_fold(two, third);
+      u16_max_store(&state, output, out + x + 1 * output_stride, u16_max_fold(pair1, v_shift_out_16(middle1, v)), 16);
+      pair1 = u16_max_fold(v, v_shift_in_16(middle1, v)), middle1 = v;
+      two = u16_max_fold(third, u16_max_load(&state, p + 3 * input_stride, 16)), v = u16_max_fold(two, one);
+      u16_max_store(&state, output, out + x + 2 * output_stride, u16_max_fold(pair2, v_shift_out_16(middle2, v)), 16);
+      pair2 = u16_max_fold(v, v_shift_in_16(middle2, v)), middle2 = v;
+      v = u16_max_fold(two, u16_max_load(&state, p + beneath, 16));
+      u16_max_store(&state, output, out + x + 3 * output_stride, u16_max_fold(pair3, v_shift_out_16(middle3, v)), 16);
+      pair3 = u16_max_fold(v, v_shift_in_16(middle3, v)), middle3 = v;
+    }
+    if (x + 17 - a->across.before < a->across.inputs) {
+      const uint16_t* const p = inner + x + 1;
+      vec one = v_held(u16_max_load(&state, p + input_stride, 16)), two = u16_max_fold(one, u16_max_load(&state, p + 0, 16)), v = u16_max_fold(two, u16_max_load(&state, p + above, 16));
+      middle0 = v;
+      const vec third = v_held(u16_max_load(&state, p + 2 * input_stride, 16));
+      v = u16_max_fold(two, third);
+      middle1 = v;
+      two = u16_max_fold(third, u16_max_load(&state, p + 3 * input_stride, 16)), v = u16_max_fold(two, one);
+      middle2 = v;
+      v = u16_max_fold(two, u16_max_load(&state, p + beneath, 16));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_16(middle0, u16_max_identity(&state));
+      middle1 = v_shift_out_16(middle1, u16_max_identity(&state));
+      middle2 = v_shift_out_16(middle2, u16_max_identity(&state));
+      middle3 = v_shift_out_16(middle3, u16_max_identity(&state));
+    }
+    u16_max_store(&state, output, out + x + 0 * output_stride, u16_max_fold(pair0, middle0), 16);
+    u16_max_store(&state, output, out + x + 1 * output_stride, u16_max_fold(pair1, middle1), 16);
+    u16_max_store(&state, output, out + x + 2 * output_stride, u16_max_fold(pair2, middle2), 16);
+    u16_max_store(&state, output, out + x + 3 * output_stride, u16_max_fold(pair3, middle3), 16);
+    if (x == last) return;
+  }
+}
+
+void simdpool_u16_maxpool_minmax_ukernel_bands__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const uint16_t* const inner = (const uint16_t*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      u16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u16_max_slide5s1 {
   const uint16_t* rows[6];
@@ -8020,6 +8320,106 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
           s16_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
+    }
+  }
+}
+
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void s16_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const int16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct s16_max state = s16_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
+  const int16_t *next_input = inner + 5 * input_stride, *next_output = (const int16_t*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const int16_t* const p = inner + x;
+    vec one = v_held(s16_max_load(&state, p + input_stride, 16)), two = s16_max_fold(one, s16_max_load(&state, p + 0, 16)), v = s16_max_fold(two, s16_max_load(&state, p + above, 16));
+    middle0 = v;
+    const vec third = v_held(s16_max_load(&state, p + 2 * input_stride, 16));
+    v = s16_max_fold(two, third);
+    middle1 = v;
+    two = s16_max_fold(third, s16_max_load(&state, p + 3 * input_stride, 16)), v = s16_max_fold(two, one);
+    middle2 = v;
+    v = s16_max_fold(two, s16_max_load(&state, p + beneath, 16));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = s16_max_fold(middle0, v_shift_in_16(s16_max_identity(&state), middle0));
+      pair1 = s16_max_fold(middle1, v_shift_in_16(s16_max_identity(&state), middle1));
+      pair2 = s16_max_fold(middle2, v_shift_in_16(s16_max_identity(&state), middle2));
+      pair3 = s16_max_fold(middle3, v_shift_in_16(s16_max_identity(&state), middle3));
+    } else {
+      const int16_t* const p = inner + x - 1;
+      vec one = v_held(s16_max_load(&state, p + input_stride, 16)), two = s16_max_fold(one, s16_max_load(&state, p + 0, 16)), v = s16_max_fold(two, s16_max_load(&state, p + above, 16));
+      pair0 = s16_max_fold(middle0, v);
+      const vec third = v_held(s16_max_load(&state, p + 2 * input_stride, 16));
+      v = s16_max_fold(two, third);
+      pair1 = s16_max_fold(middle1, v);
+      two = s16_max_fold(third, s16_max_load(&state, p + 3 * input_stride, 16)), v = s16_max_fold(two, one);
+      pair2 = s16_max_fold(middle2, v);
+      v = s16_max_fold(two, s16_max_load(&state, p + beneath, 16));
+      pair3 = s16_max_fold(middle3, v);
+    }
+    for (;; x += 16) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 32), prefetch(next_output + 32), next_input += share, next_output += share;
+      if (x + 16 > last) break;
+      const int16_t* const p = inner + opaque(x) + 16;
+      vec one = v_held(s16_max_load(&state, p + input_stride, 16)), two = s16_max_fold(one, s16_max_load(&state, p + 0, 16)), v = s16_max_fold(two, s16_max_load(&state, p + above, 16));
+      s16_max_store(&state, output, out + x + 0 * output_stride, s16_max_fold(pair0, v_shift_out_16(middle0, v)), 16);
+      pair0 = s16_max_fold(v, v_shift_in_16(middle0, v)), middle0 = v;
+      const vec third = v_held(s16_max_load(&state, p + 2 * input_stride, 16));
+      v = s16_max_fold(two, third);
+      s16_max_store(&state, output, out + x + 1 * output_stride, s16_max_fold(pair1, v_shift_out_16(middle1, v)), 16);
+      pair1 = s16_max_fold(v, v_shift_in_16(middle1, v)), middle1 = v;
+      two = s16_max_fold(third, s16_max_load(&state, p + 3 * input_stride, 16)), v = s16_max_fold(two, one);
+      s16_max_store(&state, output, out + x + 2 * output_stride, s16_max_fold(pair2, v_shift_out_16(middle2, v)), 16);
+      pair2 = s16_max_fold(v, v_shift_in_16(middle2, v)), middle2 = v;
+      v = s16_max_fold(two, s16_max_load(&state, p + beneath, 16));
+      s16_max_store(&state, output, out + x + 3 * output_stride, s16_max_fold(pair3, v_shift_out_16(middle3, v)), 16);
+      pair3 = s16_max_fold(v, v_shift_in_16(middle3, v)), middle3 = v;
+    }
+    if (x + 17 - a->across.before < a->across.inputs) {
+      const int16_t* const p = inner + x + 1;
+      vec one = v_held(s16_max_load(&state, p + input_stride, 16)), two = s16_max_fold(one, s16_max_load(&state, p + 0, 16)), v = s16_max_fold(two, s16_max_load(&state, p + above, 16));
+      middle0 = v;
+      const vec third = v_held(s16_max_load(&state, p + 2 * input_stride, 16));
+      v = s16_max_fold(two, third);
+      middle1 = v;
+      two = s16_max_fold(third, s16_max_load(&state, p + 3 * input_stride, 16)), v = s16_max_fold(two, one);
+      middle2 = v;
+      v = s16_max_fold(two, s16_max_load(&state, p + beneath, 16));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_16(middle0, s16_max_identity(&state));
+      middle1 = v_shift_out_16(middle1, s16_max_identity(&state));
+      middle2 = v_shift_out_16(middle2, s16_max_identity(&state));
+      middle3 = v_shift_out_16(middle3, s16_max_identity(&state));
+    }
+    s16_max_store(&state, output, out + x + 0 * output_stride, s16_max_fold(pair0, middle0), 16);
+    s16_max_store(&state, output, out + x + 1 * output_stride, s16_max_fold(pair1, middle1), 16);
+    s16_max_store(&state, output, out + x + 2 * output_stride, s16_max_fold(pair2, middle2), 16);
+    s16_max_store(&state, output, out + x + 3 * output_stride, s16_max_fold(pair3, middle3), 16);
+    if (x == last) return;
+  }
+}
+
+void simdpool_s16_maxpool_minmax_ukernel_bands__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const int16_t* const inner = (const int16_t*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      s16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
     }
   }
 }
@@ -10522,6 +10922,106 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_5s1__avx2_u8(
   }
 }
 
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void f32_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const float* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct f32_max state = f32_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 8;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 512 ? 32 : 0;
+  const float *next_input = inner + 5 * input_stride, *next_output = (const float*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const float* const p = inner + x;
+    vec one = v_held(f32_max_load(&state, p + input_stride, 8)), two = f32_max_fold(one, f32_max_load(&state, p + 0, 8)), v = f32_max_fold(two, f32_max_load(&state, p + above, 8));
+    middle0 = v;
+    const vec third = v_held(f32_max_load(&state, p + 2 * input_stride, 8));
+    v = f32_max_fold(two, third);
+    middle1 = v;
+    two = f32_max_fold(third, f32_max_load(&state, p + 3 * input_stride, 8)), v = f32_max_fold(two, one);
+    middle2 = v;
+    v = f32_max_fold(two, f32_max_load(&state, p + beneath, 8));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = f32_max_fold(middle0, v_shift_in_32(f32_max_identity(&state), middle0));
+      pair1 = f32_max_fold(middle1, v_shift_in_32(f32_max_identity(&state), middle1));
+      pair2 = f32_max_fold(middle2, v_shift_in_32(f32_max_identity(&state), middle2));
+      pair3 = f32_max_fold(middle3, v_shift_in_32(f32_max_identity(&state), middle3));
+    } else {
+      const float* const p = inner + x - 1;
+      vec one = v_held(f32_max_load(&state, p + input_stride, 8)), two = f32_max_fold(one, f32_max_load(&state, p + 0, 8)), v = f32_max_fold(two, f32_max_load(&state, p + above, 8));
+      pair0 = f32_max_fold(middle0, v);
+      const vec third = v_held(f32_max_load(&state, p + 2 * input_stride, 8));
+      v = f32_max_fold(two, third);
+      pair1 = f32_max_fold(middle1, v);
+      two = f32_max_fold(third, f32_max_load(&state, p + 3 * input_stride, 8)), v = f32_max_fold(two, one);
+      pair2 = f32_max_fold(middle2, v);
+      v = f32_max_fold(two, f32_max_load(&state, p + beneath, 8));
+      pair3 = f32_max_fold(middle3, v);
+    }
+    for (;; x += 8) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 16), prefetch(next_output + 16), next_input += share, next_output += share;
+      if (x + 8 > last) break;
+      const float* const p = inner + opaque(x) + 8;
+      vec one = v_held(f32_max_load(&state, p + input_stride, 8)), two = f32_max_fold(one, f32_max_load(&state, p + 0, 8)), v = f32_max_fold(two, f32_max_load(&state, p + above, 8));
+      f32_max_store(&state, output, out + x + 0 * output_stride, f32_max_fold(pair0, v_shift_out_32(middle0, v)), 8);
+      pair0 = f32_max_fold(v, v_shift_in_32(middle0, v)), middle0 = v;
+      const vec third = v_held(f32_max_load(&state, p + 2 * input_stride, 8));
+      v = f32_max_fold(two, third);
+      f32_max_store(&state, output, out + x + 1 * output_stride, f32_max_fold(pair1, v_shift_out_32(middle1, v)), 8);
+      pair1 = f32_max_fold(v, v_shift_in_32(middle1, v)), middle1 = v;
+      two = f32_max_fold(third, f32_max_load(&state, p + 3 * input_stride, 8)), v = f32_max_fold(two, one);
+      f32_max_store(&state, output, out + x + 2 * output_stride, f32_max_fold(pair2, v_shift_out_32(middle2, v)), 8);
+      pair2 = f32_max_fold(v, v_shift_in_32(middle2, v)), middle2 = v;
+      v = f32_max_fold(two, f32_max_load(&state, p + beneath, 8));
+      f32_max_store(&state, output, out + x + 3 * output_stride, f32_max_fold(pair3, v_shift_out_32(middle3, v)), 8);
+      pair3 = f32_max_fold(v, v_shift_in_32(middle3, v)), middle3 = v;
+    }
+    if (x + 9 - a->across.before < a->across.inputs) {
+      const float* const p = inner + x + 1;
+      vec one = v_held(f32_max_load(&state, p + input_stride, 8)), two = f32_max_fold(one, f32_max_load(&state, p + 0, 8)), v = f32_max_fold(two, f32_max_load(&state, p + above, 8));
+      middle0 = v;
+      const vec third = v_held(f32_max_load(&state, p + 2 * input_stride, 8));
+      v = f32_max_fold(two, third);
+      middle1 = v;
+      two = f32_max_fold(third, f32_max_load(&state, p + 3 * input_stride, 8)), v = f32_max_fold(two, one);
+      middle2 = v;
+      v = f32_max_fold(two, f32_max_load(&state, p + beneath, 8));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_32(middle0, f32_max_identity(&state));
+      middle1 = v_shift_out_32(middle1, f32_max_identity(&state));
+      middle2 = v_shift_out_32(middle2, f32_max_identity(&state));
+      middle3 = v_shift_out_32(middle3, f32_max_identity(&state));
+    }
+    f32_max_store(&state, output, out + x + 0 * output_stride, f32_max_fold(pair0, middle0), 8);
+    f32_max_store(&state, output, out + x + 1 * output_stride, f32_max_fold(pair1, middle1), 8);
+    f32_max_store(&state, output, out + x + 2 * output_stride, f32_max_fold(pair2, middle2), 8);
+    f32_max_store(&state, output, out + x + 3 * output_stride, f32_max_fold(pair3, middle3), 8);
+    if (x == last) return;
+  }
+}
+
+void simdpool_f32_maxpool_minmax_ukernel_bands__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const float* const inner = (const float*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      f32_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f32_max_slide5s1 {
   const float* rows[6];
@@ -12613,6 +13113,106 @@ void simdpool_f64_maxpool_minmax_ukernel_descend_5s1__avx2_u4(
           f64_max_descend5s1_edge(a, io, params, plane, least(first + i * 4, last), top, stop, partials + i * 4);
         }
       }
+    }
+  }
+}
+
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void f64_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const double* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct f64_max state = f64_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 4;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 256 ? 16 : 0;
+  const double *next_input = inner + 5 * input_stride, *next_output = (const double*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const double* const p = inner + x;
+    vec one = v_held(f64_max_load(&state, p + input_stride, 4)), two = f64_max_fold(one, f64_max_load(&state, p + 0, 4)), v = f64_max_fold(two, f64_max_load(&state, p + above, 4));
+    middle0 = v;
+    const vec third = v_held(f64_max_load(&state, p + 2 * input_stride, 4));
+    v = f64_max_fold(two, third);
+    middle1 = v;
+    two = f64_max_fold(third, f64_max_load(&state, p + 3 * input_stride, 4)), v = f64_max_fold(two, one);
+    middle2 = v;
+    v = f64_max_fold(two, f64_max_load(&state, p + beneath, 4));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = f64_max_fold(middle0, v_shift_in_64(f64_max_identity(&state), middle0));
+      pair1 = f64_max_fold(middle1, v_shift_in_64(f64_max_identity(&state), middle1));
+      pair2 = f64_max_fold(middle2, v_shift_in_64(f64_max_identity(&state), middle2));
+      pair3 = f64_max_fold(middle3, v_shift_in_64(f64_max_identity(&state), middle3));
+    } else {
+      const double* const p = inner + x - 1;
+      vec one = v_held(f64_max_load(&state, p + input_stride, 4)), two = f64_max_fold(one, f64_max_load(&state, p + 0, 4)), v = f64_max_fold(two, f64_max_load(&state, p + above, 4));
+      pair0 = f64_max_fold(middle0, v);
+      const vec third = v_held(f64_max_load(&state, p + 2 * input_stride, 4));
+      v = f64_max_fold(two, third);
+      pair1 = f64_max_fold(middle1, v);
+      two = f64_max_fold(third, f64_max_load(&state, p + 3 * input_stride, 4)), v = f64_max_fold(two, one);
+      pair2 = f64_max_fold(middle2, v);
+      v = f64_max_fold(two, f64_max_load(&state, p + beneath, 4));
+      pair3 = f64_max_fold(middle3, v);
+    }
+    for (;; x += 4) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 8), prefetch(next_output + 8), next_input += share, next_output += share;
+      if (x + 4 > last) break;
+      const double* const p = inner + opaque(x) + 4;
+      vec one = v_held(f64_max_load(&state, p + input_stride, 4)), two = f64_max_fold(one, f64_max_load(&state, p + 0, 4)), v = f64_max_fold(two, f64_max_load(&state, p + above, 4));
+      f64_max_store(&state, output, out + x + 0 * output_stride, f64_max_fold(pair0, v_shift_out_64(middle0, v)), 4);
+      pair0 = f64_max_fold(v, v_shift_in_64(middle0, v)), middle0 = v;
+      const vec third = v_held(f64_max_load(&state, p + 2 * input_stride, 4));
+      v = f64_max_fold(two, third);
+      f64_max_store(&state, output, out + x + 1 * output_stride, f64_max_fold(pair1, v_shift_out_64(middle1, v)), 4);
+      pair1 = f64_max_fold(v, v_shift_in_64(middle1, v)), middle1 = v;
+      two = f64_max_fold(third, f64_max_load(&state, p + 3 * input_stride, 4)), v = f64_max_fold(two, one);
+      f64_max_store(&state, output, out + x + 2 * output_stride, f64_max_fold(pair2, v_shift_out_64(middle2, v)), 4);
+      pair2 = f64_max_fold(v, v_shift_in_64(middle2, v)), middle2 = v;
+      v = f64_max_fold(two, f64_max_load(&state, p + beneath, 4));
+      f64_max_store(&state, output, out + x + 3 * output_stride, f64_max_fold(pair3, v_shift_out_64(middle3, v)), 4);
+      pair3 = f64_max_fold(v, v_shift_in_64(middle3, v)), middle3 = v;
+    }
+    if (x + 5 - a->across.before < a->across.inputs) {
+      const double* const p = inner + x + 1;
+      vec one = v_held(f64_max_load(&state, p + input_stride, 4)), two = f64_max_fold(one, f64_max_load(&state, p + 0, 4)), v = f64_max_fold(two, f64_max_load(&state, p + above, 4));
+      middle0 = v;
+      const vec third = v_held(f64_max_load(&state, p + 2 * input_stride, 4));
+      v = f64_max_fold(two, third);
+      middle1 = v;
+      two = f64_max_fold(third, f64_max_load(&state, p + 3 * input_stride, 4)), v = f64_max_fold(two, one);
+      middle2 = v;
+      v = f64_max_fold(two, f64_max_load(&state, p + beneath, 4));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_64(middle0, f64_max_identity(&state));
+      middle1 = v_shift_out_64(middle1, f64_max_identity(&state));
+      middle2 = v_shift_out_64(middle2, f64_max_identity(&state));
+      middle3 = v_shift_out_64(middle3, f64_max_identity(&state));
+    }
+    f64_max_store(&state, output, out + x + 0 * output_stride, f64_max_fold(pair0, middle0), 4);
+    f64_max_store(&state, output, out + x + 1 * output_stride, f64_max_fold(pair1, middle1), 4);
+    f64_max_store(&state, output, out + x + 2 * output_stride, f64_max_fold(pair2, middle2), 4);
+    f64_max_store(&state, output, out + x + 3 * output_stride, f64_max_fold(pair3, middle3), 4);
+    if (x == last) return;
+  }
+}
+
+void simdpool_f64_maxpool_minmax_ukernel_bands__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const double* const inner = (const double*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      f64_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
     }
   }
 }
@@ -14742,6 +15342,106 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_5s1__avx2_u8(
   }
 }
 
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void f32_hastymax_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const float* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 8;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 512 ? 32 : 0;
+  const float *next_input = inner + 5 * input_stride, *next_output = (const float*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const float* const p = inner + x;
+    vec one = v_held(f32_hastymax_load(&state, p + input_stride, 8)), two = f32_hastymax_fold(one, f32_hastymax_load(&state, p + 0, 8)), v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + above, 8));
+    middle0 = v;
+    const vec third = v_held(f32_hastymax_load(&state, p + 2 * input_stride, 8));
+    v = f32_hastymax_fold(two, third);
+    middle1 = v;
+    two = f32_hastymax_fold(third, f32_hastymax_load(&state, p + 3 * input_stride, 8)), v = f32_hastymax_fold(two, one);
+    middle2 = v;
+    v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + beneath, 8));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = f32_hastymax_fold(middle0, v_shift_in_32(f32_hastymax_identity(&state), middle0));
+      pair1 = f32_hastymax_fold(middle1, v_shift_in_32(f32_hastymax_identity(&state), middle1));
+      pair2 = f32_hastymax_fold(middle2, v_shift_in_32(f32_hastymax_identity(&state), middle2));
+      pair3 = f32_hastymax_fold(middle3, v_shift_in_32(f32_hastymax_identity(&state), middle3));
+    } else {
+      const float* const p = inner + x - 1;
+      vec one = v_held(f32_hastymax_load(&state, p + input_stride, 8)), two = f32_hastymax_fold(one, f32_hastymax_load(&state, p + 0, 8)), v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + above, 8));
+      pair0 = f32_hastymax_fold(middle0, v);
+      const vec third = v_held(f32_hastymax_load(&state, p + 2 * input_stride, 8));
+      v = f32_hastymax_fold(two, third);
+      pair1 = f32_hastymax_fold(middle1, v);
+      two = f32_hastymax_fold(third, f32_hastymax_load(&state, p + 3 * input_stride, 8)), v = f32_hastymax_fold(two, one);
+      pair2 = f32_hastymax_fold(middle2, v);
+      v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + beneath, 8));
+      pair3 = f32_hastymax_fold(middle3, v);
+    }
+    for (;; x += 8) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 16), prefetch(next_output + 16), next_input += share, next_output += share;
+      if (x + 8 > last) break;
+      const float* const p = inner + opaque(x) + 8;
+      vec one = v_held(f32_hastymax_load(&state, p + input_stride, 8)), two = f32_hastymax_fold(one, f32_hastymax_load(&state, p + 0, 8)), v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + above, 8));
+      f32_hastymax_store(&state, output, out + x + 0 * output_stride, f32_hastymax_fold(pair0, v_shift_out_32(middle0, v)), 8);
+      pair0 = f32_hastymax_fold(v, v_shift_in_32(middle0, v)), middle0 = v;
+      const vec third = v_held(f32_hastymax_load(&state, p + 2 * input_stride, 8));
+      v = f32_hastymax_fold(two, third);
+      f32_hastymax_store(&state, output, out + x + 1 * output_stride, f32_hastymax_fold(pair1, v_shift_out_32(middle1, v)), 8);
+      pair1 = f32_hastymax_fold(v, v_shift_in_32(middle1, v)), middle1 = v;
+      two = f32_hastymax_fold(third, f32_hastymax_load(&state, p + 3 * input_stride, 8)), v = f32_hastymax_fold(two, one);
+      f32_hastymax_store(&state, output, out + x + 2 * output_stride, f32_hastymax_fold(pair2, v_shift_out_32(middle2, v)), 8);
+      pair2 = f32_hastymax_fold(v, v_shift_in_32(middle2, v)), middle2 = v;
+      v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + beneath, 8));
+      f32_hastymax_store(&state, output, out + x + 3 * output_stride, f32_hastymax_fold(pair3, v_shift_out_32(middle3, v)), 8);
+      pair3 = f32_hastymax_fold(v, v_shift_in_32(middle3, v)), middle3 = v;
+    }
+    if (x + 9 - a->across.before < a->across.inputs) {
+      const float* const p = inner + x + 1;
+      vec one = v_held(f32_hastymax_load(&state, p + input_stride, 8)), two = f32_hastymax_fold(one, f32_hastymax_load(&state, p + 0, 8)), v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + above, 8));
+      middle0 = v;
+      const vec third = v_held(f32_hastymax_load(&state, p + 2 * input_stride, 8));
+      v = f32_hastymax_fold(two, third);
+      middle1 = v;
+      two = f32_hastymax_fold(third, f32_hastymax_load(&state, p + 3 * input_stride, 8)), v = f32_hastymax_fold(two, one);
+      middle2 = v;
+      v = f32_hastymax_fold(two, f32_hastymax_load(&state, p + beneath, 8));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_32(middle0, f32_hastymax_identity(&state));
+      middle1 = v_shift_out_32(middle1, f32_hastymax_identity(&state));
+      middle2 = v_shift_out_32(middle2, f32_hastymax_identity(&state));
+      middle3 = v_shift_out_32(middle3, f32_hastymax_identity(&state));
+    }
+    f32_hastymax_store(&state, output, out + x + 0 * output_stride, f32_hastymax_fold(pair0, middle0), 8);
+    f32_hastymax_store(&state, output, out + x + 1 * output_stride, f32_hastymax_fold(pair1, middle1), 8);
+    f32_hastymax_store(&state, output, out + x + 2 * output_stride, f32_hastymax_fold(pair2, middle2), 8);
+    f32_hastymax_store(&state, output, out + x + 3 * output_stride, f32_hastymax_fold(pair3, middle3), 8);
+    if (x == last) return;
+  }
+}
+
+void simdpool_f32_hastymaxpool_minmax_ukernel_bands__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const float* const inner = (const float*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      f32_hastymax_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f32_hastymax_slide5s1 {
   const float* rows[6];
@@ -16862,6 +17562,106 @@ void simdpool_h16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
   }
 }
 
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void h16_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const int16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct h16_max state = h16_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
+  const int16_t *next_input = inner + 5 * input_stride, *next_output = (const int16_t*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const int16_t* const p = inner + x;
+    vec one = v_held(h16_max_load(&state, p + input_stride, 16)), two = h16_max_fold(one, h16_max_load(&state, p + 0, 16)), v = h16_max_fold(two, h16_max_load(&state, p + above, 16));
+    middle0 = v;
+    const vec third = v_held(h16_max_load(&state, p + 2 * input_stride, 16));
+    v = h16_max_fold(two, third);
+    middle1 = v;
+    two = h16_max_fold(third, h16_max_load(&state, p + 3 * input_stride, 16)), v = h16_max_fold(two, one);
+    middle2 = v;
+    v = h16_max_fold(two, h16_max_load(&state, p + beneath, 16));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = h16_max_fold(middle0, v_shift_in_16(h16_max_identity(&state), middle0));
+      pair1 = h16_max_fold(middle1, v_shift_in_16(h16_max_identity(&state), middle1));
+      pair2 = h16_max_fold(middle2, v_shift_in_16(h16_max_identity(&state), middle2));
+      pair3 = h16_max_fold(middle3, v_shift_in_16(h16_max_identity(&state), middle3));
+    } else {
+      const int16_t* const p = inner + x - 1;
+      vec one = v_held(h16_max_load(&state, p + input_stride, 16)), two = h16_max_fold(one, h16_max_load(&state, p + 0, 16)), v = h16_max_fold(two, h16_max_load(&state, p + above, 16));
+      pair0 = h16_max_fold(middle0, v);
+      const vec third = v_held(h16_max_load(&state, p + 2 * input_stride, 16));
+      v = h16_max_fold(two, third);
+      pair1 = h16_max_fold(middle1, v);
+      two = h16_max_fold(third, h16_max_load(&state, p + 3 * input_stride, 16)), v = h16_max_fold(two, one);
+      pair2 = h16_max_fold(middle2, v);
+      v = h16_max_fold(two, h16_max_load(&state, p + beneath, 16));
+      pair3 = h16_max_fold(middle3, v);
+    }
+    for (;; x += 16) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 32), prefetch(next_output + 32), next_input += share, next_output += share;
+      if (x + 16 > last) break;
+      const int16_t* const p = inner + opaque(x) + 16;
+      vec one = v_held(h16_max_load(&state, p + input_stride, 16)), two = h16_max_fold(one, h16_max_load(&state, p + 0, 16)), v = h16_max_fold(two, h16_max_load(&state, p + above, 16));
+      h16_max_store(&state, output, out + x + 0 * output_stride, h16_max_fold(pair0, v_shift_out_16(middle0, v)), 16);
+      pair0 = h16_max_fold(v, v_shift_in_16(middle0, v)), middle0 = v;
+      const vec third = v_held(h16_max_load(&state, p + 2 * input_stride, 16));
+      v = h16_max_fold(two, third);
+      h16_max_store(&state, output, out + x + 1 * output_stride, h16_max_fold(pair1, v_shift_out_16(middle1, v)), 16);
+      pair1 = h16_max_fold(v, v_shift_in_16(middle1, v)), middle1 = v;
+      two = h16_max_fold(third, h16_max_load(&state, p + 3 * input_stride, 16)), v = h16_max_fold(two, one);
+      h16_max_store(&state, output, out + x + 2 * output_stride, h16_max_fold(pair2, v_shift_out_16(middle2, v)), 16);
+      pair2 = h16_max_fold(v, v_shift_in_16(middle2, v)), middle2 = v;
+      v = h16_max_fold(two, h16_max_load(&state, p + beneath, 16));
+      h16_max_store(&state, output, out + x + 3 * output_stride, h16_max_fold(pair3, v_shift_out_16(middle3, v)), 16);
+      pair3 = h16_max_fold(v, v_shift_in_16(middle3, v)), middle3 = v;
+    }
+    if (x + 17 - a->across.before < a->across.inputs) {
+      const int16_t* const p = inner + x + 1;
+      vec one = v_held(h16_max_load(&state, p + input_stride, 16)), two = h16_max_fold(one, h16_max_load(&state, p + 0, 16)), v = h16_max_fold(two, h16_max_load(&state, p + above, 16));
+      middle0 = v;
+      const vec third = v_held(h16_max_load(&state, p + 2 * input_stride, 16));
+      v = h16_max_fold(two, third);
+      middle1 = v;
+      two = h16_max_fold(third, h16_max_load(&state, p + 3 * input_stride, 16)), v = h16_max_fold(two, one);
+      middle2 = v;
+      v = h16_max_fold(two, h16_max_load(&state, p + beneath, 16));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_16(middle0, h16_max_identity(&state));
+      middle1 = v_shift_out_16(middle1, h16_max_identity(&state));
+      middle2 = v_shift_out_16(middle2, h16_max_identity(&state));
+      middle3 = v_shift_out_16(middle3, h16_max_identity(&state));
+    }
+    h16_max_store(&state, output, out + x + 0 * output_stride, h16_max_fold(pair0, middle0), 16);
+    h16_max_store(&state, output, out + x + 1 * output_stride, h16_max_fold(pair1, middle1), 16);
+    h16_max_store(&state, output, out + x + 2 * output_stride, h16_max_fold(pair2, middle2), 16);
+    h16_max_store(&state, output, out + x + 3 * output_stride, h16_max_fold(pair3, middle3), 16);
+    if (x == last) return;
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_bands__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const int16_t* const inner = (const int16_t*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      h16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct h16_max_slide5s1 {
   const int16_t* rows[6];
@@ -18902,6 +19702,106 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
   }
 }
 
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void x8_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const uint8_t* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct x8_max state = x8_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 32;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 2048 ? 128 : 0;
+  const uint8_t *next_input = inner + 5 * input_stride, *next_output = (const uint8_t*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const uint8_t* const p = inner + x;
+    vec one = v_held(x8_max_load(&state, p + input_stride, 32)), two = x8_max_fold(one, x8_max_load(&state, p + 0, 32)), v = x8_max_fold(two, x8_max_load(&state, p + above, 32));
+    middle0 = v;
+    const vec third = v_held(x8_max_load(&state, p + 2 * input_stride, 32));
+    v = x8_max_fold(two, third);
+    middle1 = v;
+    two = x8_max_fold(third, x8_max_load(&state, p + 3 * input_stride, 32)), v = x8_max_fold(two, one);
+    middle2 = v;
+    v = x8_max_fold(two, x8_max_load(&state, p + beneath, 32));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = x8_max_fold(middle0, v_shift_in_8(x8_max_identity(&state), middle0));
+      pair1 = x8_max_fold(middle1, v_shift_in_8(x8_max_identity(&state), middle1));
+      pair2 = x8_max_fold(middle2, v_shift_in_8(x8_max_identity(&state), middle2));
+      pair3 = x8_max_fold(middle3, v_shift_in_8(x8_max_identity(&state), middle3));
+    } else {
+      const uint8_t* const p = inner + x - 1;
+      vec one = v_held(x8_max_load(&state, p + input_stride, 32)), two = x8_max_fold(one, x8_max_load(&state, p + 0, 32)), v = x8_max_fold(two, x8_max_load(&state, p + above, 32));
+      pair0 = x8_max_fold(middle0, v);
+      const vec third = v_held(x8_max_load(&state, p + 2 * input_stride, 32));
+      v = x8_max_fold(two, third);
+      pair1 = x8_max_fold(middle1, v);
+      two = x8_max_fold(third, x8_max_load(&state, p + 3 * input_stride, 32)), v = x8_max_fold(two, one);
+      pair2 = x8_max_fold(middle2, v);
+      v = x8_max_fold(two, x8_max_load(&state, p + beneath, 32));
+      pair3 = x8_max_fold(middle3, v);
+    }
+    for (;; x += 32) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 64), prefetch(next_output + 64), next_input += share, next_output += share;
+      if (x + 32 > last) break;
+      const uint8_t* const p = inner + opaque(x) + 32;
+      vec one = v_held(x8_max_load(&state, p + input_stride, 32)), two = x8_max_fold(one, x8_max_load(&state, p + 0, 32)), v = x8_max_fold(two, x8_max_load(&state, p + above, 32));
+      x8_max_store(&state, output, out + x + 0 * output_stride, x8_max_fold(pair0, v_shift_out_8(middle0, v)), 32);
+      pair0 = x8_max_fold(v, v_shift_in_8(middle0, v)), middle0 = v;
+      const vec third = v_held(x8_max_load(&state, p + 2 * input_stride, 32));
+      v = x8_max_fold(two, third);
+      x8_max_store(&state, output, out + x + 1 * output_stride, x8_max_fold(pair1, v_shift_out_8(middle1, v)), 32);
+      pair1 = x8_max_fold(v, v_shift_in_8(middle1, v)), middle1 = v;
+      two = x8_max_fold(third, x8_max_load(&state, p + 3 * input_stride, 32)), v = x8_max_fold(two, one);
+      x8_max_store(&state, output, out + x + 2 * output_stride, x8_max_fold(pair2, v_shift_out_8(middle2, v)), 32);
+      pair2 = x8_max_fold(v, v_shift_in_8(middle2, v)), middle2 = v;
+      v = x8_max_fold(two, x8_max_load(&state, p + beneath, 32));
+      x8_max_store(&state, output, out + x + 3 * output_stride, x8_max_fold(pair3, v_shift_out_8(middle3, v)), 32);
+      pair3 = x8_max_fold(v, v_shift_in_8(middle3, v)), middle3 = v;
+    }
+    if (x + 33 - a->across.before < a->across.inputs) {
+      const uint8_t* const p = inner + x + 1;
+      vec one = v_held(x8_max_load(&state, p + input_stride, 32)), two = x8_max_fold(one, x8_max_load(&state, p + 0, 32)), v = x8_max_fold(two, x8_max_load(&state, p + above, 32));
+      middle0 = v;
+      const vec third = v_held(x8_max_load(&state, p + 2 * input_stride, 32));
+      v = x8_max_fold(two, third);
+      middle1 = v;
+      two = x8_max_fold(third, x8_max_load(&state, p + 3 * input_stride, 32)), v = x8_max_fold(two, one);
+      middle2 = v;
+      v = x8_max_fold(two, x8_max_load(&state, p + beneath, 32));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_8(middle0, x8_max_identity(&state));
+      middle1 = v_shift_out_8(middle1, x8_max_identity(&state));
+      middle2 = v_shift_out_8(middle2, x8_max_identity(&state));
+      middle3 = v_shift_out_8(middle3, x8_max_identity(&state));
+    }
+    x8_max_store(&state, output, out + x + 0 * output_stride, x8_max_fold(pair0, middle0), 32);
+    x8_max_store(&state, output, out + x + 1 * output_stride, x8_max_fold(pair1, middle1), 32);
+    x8_max_store(&state, output, out + x + 2 * output_stride, x8_max_fold(pair2, middle2), 32);
+    x8_max_store(&state, output, out + x + 3 * output_stride, x8_max_fold(pair3, middle3), 32);
+    if (x == last) return;
+  }
+}
+
+void simdpool_x8_maxpool_minmax_ukernel_bands__avx2_u32(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const uint8_t* const inner = (const uint8_t*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      x8_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
+    }
+  }
+}
+
 // ---- x16_max ------------------------------------------------------------------------------------
 
 // Any 16-bit integer. params->flip has the sign bit if the type is not signed as s16 is, and is inverted for min.
@@ -20807,6 +21707,106 @@ void simdpool_x16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
           x16_max_descend5s1_edge(a, io, params, plane, least(first + i * 16, last), top, stop, partials + i * 4);
         }
       }
+    }
+  }
+}
+
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void x16_max_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const int16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct x16_max state = x16_max_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
+  const int16_t *next_input = inner + 5 * input_stride, *next_output = (const int16_t*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const int16_t* const p = inner + x;
+    vec one = v_held(x16_max_load(&state, p + input_stride, 16)), two = x16_max_fold(one, x16_max_load(&state, p + 0, 16)), v = x16_max_fold(two, x16_max_load(&state, p + above, 16));
+    middle0 = v;
+    const vec third = v_held(x16_max_load(&state, p + 2 * input_stride, 16));
+    v = x16_max_fold(two, third);
+    middle1 = v;
+    two = x16_max_fold(third, x16_max_load(&state, p + 3 * input_stride, 16)), v = x16_max_fold(two, one);
+    middle2 = v;
+    v = x16_max_fold(two, x16_max_load(&state, p + beneath, 16));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = x16_max_fold(middle0, v_shift_in_16(x16_max_identity(&state), middle0));
+      pair1 = x16_max_fold(middle1, v_shift_in_16(x16_max_identity(&state), middle1));
+      pair2 = x16_max_fold(middle2, v_shift_in_16(x16_max_identity(&state), middle2));
+      pair3 = x16_max_fold(middle3, v_shift_in_16(x16_max_identity(&state), middle3));
+    } else {
+      const int16_t* const p = inner + x - 1;
+      vec one = v_held(x16_max_load(&state, p + input_stride, 16)), two = x16_max_fold(one, x16_max_load(&state, p + 0, 16)), v = x16_max_fold(two, x16_max_load(&state, p + above, 16));
+      pair0 = x16_max_fold(middle0, v);
+      const vec third = v_held(x16_max_load(&state, p + 2 * input_stride, 16));
+      v = x16_max_fold(two, third);
+      pair1 = x16_max_fold(middle1, v);
+      two = x16_max_fold(third, x16_max_load(&state, p + 3 * input_stride, 16)), v = x16_max_fold(two, one);
+      pair2 = x16_max_fold(middle2, v);
+      v = x16_max_fold(two, x16_max_load(&state, p + beneath, 16));
+      pair3 = x16_max_fold(middle3, v);
+    }
+    for (;; x += 16) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 32), prefetch(next_output + 32), next_input += share, next_output += share;
+      if (x + 16 > last) break;
+      const int16_t* const p = inner + opaque(x) + 16;
+      vec one = v_held(x16_max_load(&state, p + input_stride, 16)), two = x16_max_fold(one, x16_max_load(&state, p + 0, 16)), v = x16_max_fold(two, x16_max_load(&state, p + above, 16));
+      x16_max_store(&state, output, out + x + 0 * output_stride, x16_max_fold(pair0, v_shift_out_16(middle0, v)), 16);
+      pair0 = x16_max_fold(v, v_shift_in_16(middle0, v)), middle0 = v;
+      const vec third = v_held(x16_max_load(&state, p + 2 * input_stride, 16));
+      v = x16_max_fold(two, third);
+      x16_max_store(&state, output, out + x + 1 * output_stride, x16_max_fold(pair1, v_shift_out_16(middle1, v)), 16);
+      pair1 = x16_max_fold(v, v_shift_in_16(middle1, v)), middle1 = v;
+      two = x16_max_fold(third, x16_max_load(&state, p + 3 * input_stride, 16)), v = x16_max_fold(two, one);
+      x16_max_store(&state, output, out + x + 2 * output_stride, x16_max_fold(pair2, v_shift_out_16(middle2, v)), 16);
+      pair2 = x16_max_fold(v, v_shift_in_16(middle2, v)), middle2 = v;
+      v = x16_max_fold(two, x16_max_load(&state, p + beneath, 16));
+      x16_max_store(&state, output, out + x + 3 * output_stride, x16_max_fold(pair3, v_shift_out_16(middle3, v)), 16);
+      pair3 = x16_max_fold(v, v_shift_in_16(middle3, v)), middle3 = v;
+    }
+    if (x + 17 - a->across.before < a->across.inputs) {
+      const int16_t* const p = inner + x + 1;
+      vec one = v_held(x16_max_load(&state, p + input_stride, 16)), two = x16_max_fold(one, x16_max_load(&state, p + 0, 16)), v = x16_max_fold(two, x16_max_load(&state, p + above, 16));
+      middle0 = v;
+      const vec third = v_held(x16_max_load(&state, p + 2 * input_stride, 16));
+      v = x16_max_fold(two, third);
+      middle1 = v;
+      two = x16_max_fold(third, x16_max_load(&state, p + 3 * input_stride, 16)), v = x16_max_fold(two, one);
+      middle2 = v;
+      v = x16_max_fold(two, x16_max_load(&state, p + beneath, 16));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_16(middle0, x16_max_identity(&state));
+      middle1 = v_shift_out_16(middle1, x16_max_identity(&state));
+      middle2 = v_shift_out_16(middle2, x16_max_identity(&state));
+      middle3 = v_shift_out_16(middle3, x16_max_identity(&state));
+    }
+    x16_max_store(&state, output, out + x + 0 * output_stride, x16_max_fold(pair0, middle0), 16);
+    x16_max_store(&state, output, out + x + 1 * output_stride, x16_max_fold(pair1, middle1), 16);
+    x16_max_store(&state, output, out + x + 2 * output_stride, x16_max_fold(pair2, middle2), 16);
+    x16_max_store(&state, output, out + x + 3 * output_stride, x16_max_fold(pair3, middle3), 16);
+    if (x == last) return;
+  }
+}
+
+void simdpool_x16_maxpool_minmax_ukernel_bands__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const int16_t* const inner = (const int16_t*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      // A row in the padding repeats the nearest one.
+      const ptrdiff_t above = row > 0 ? -input_stride : 0;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
+      x16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
     }
   }
 }

@@ -213,6 +213,7 @@ INLINE vec v_even_8(vec a, vec b) { return halves_even_64(dealt_8(a), dealt_8(b)
 INLINE vec v_odd_8(vec a, vec b) { return halves_odd_64(dealt_8(a), dealt_8(b)); }
 INLINE vec v_in_order_8(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_8(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 15); }
+INLINE vec v_shift_out_8(vec v, vec after) { return _mm256_alignr_epi8(_mm256_permute2x128_si256(v, after, 0x21), v, 1); }
 INLINE vec v_narrow_16(vec v) {
   v = dealt_8(v);
   return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
@@ -227,6 +228,7 @@ INLINE vec v_even_16(vec a, vec b) { return halves_even_64(dealt_16(a), dealt_16
 INLINE vec v_odd_16(vec a, vec b) { return halves_odd_64(dealt_16(a), dealt_16(b)); }
 INLINE vec v_in_order_16(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_16(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 14); }
+INLINE vec v_shift_out_16(vec v, vec after) { return _mm256_alignr_epi8(_mm256_permute2x128_si256(v, after, 0x21), v, 2); }
 INLINE vec v_narrow_32(vec v) {
   v = dealt_16(v);
   return _mm256_castsi128_si256(_mm_unpacklo_epi64(_mm256_castsi256_si128(v), _mm256_extracti128_si256(v, 1)));
@@ -237,6 +239,7 @@ INLINE vec v_even_32(vec a, vec b) { return halves_even_32(a, b); }
 INLINE vec v_odd_32(vec a, vec b) { return halves_odd_32(a, b); }
 INLINE vec v_in_order_32(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_32(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 12); }
+INLINE vec v_shift_out_32(vec v, vec after) { return _mm256_alignr_epi8(_mm256_permute2x128_si256(v, after, 0x21), v, 4); }
 INLINE vec v_narrow_64(vec v) { return v_in_order_32(halves_even_32(v, v)); }
 
 INLINE vec v_select_64(mask64 m, vec a, vec b) { return is_constant_zero(b) ? v_and(m, a) : blend_32(m, a, b); }
@@ -244,6 +247,7 @@ INLINE vec v_even_64(vec a, vec b) { return halves_even_64(a, b); }
 INLINE vec v_odd_64(vec a, vec b) { return halves_odd_64(a, b); }
 INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_64(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 8); }
+INLINE vec v_shift_out_64(vec v, vec after) { return _mm256_alignr_epi8(_mm256_permute2x128_si256(v, after, 0x21), v, 8); }
 
 INLINE vec v_lower_halves(vec a, vec b) { return _mm256_permute2x128_si256(a, b, 0x20); }
 INLINE vec v_upper_halves(vec a, vec b) { return _mm256_permute2x128_si256(a, b, 0x31); }

@@ -8926,6 +8926,13 @@ INLINE void f16_sum_flush(double totals[8], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f16_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f16_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f16_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f16_sum state = f16_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -11644,6 +11651,13 @@ INLINE void bf16_sum_flush(double totals[8], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    bf16_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    bf16_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = bf16_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct bf16_sum state = bf16_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -14358,6 +14372,13 @@ INLINE void f32_sum_flush(double totals[8], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f32_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f32_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f32_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f32_sum state = f32_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -14376,7 +14397,7 @@ OUT_OF_LINE void f32_sum_any_taps(
   do {
     const ptrdiff_t last = greatest(channels - 8, 0);
     ptrdiff_t c = 0;
-    while (kernel_elements >= 12 && channels >= 64 && c < (ptrdiff_t) channels) {
+    while (kernel_elements >= (channels < 128 ? 24 : 12) && channels >= 64 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
       vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
@@ -16794,6 +16815,108 @@ void simdpool_f32_sumpool_minmax_ukernel_fill__avx2_u8(
         f32_sum_store(&state, output, last, v, 8);
       }
       out += length;
+    }
+  }
+}
+
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void f32_sum_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const float* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct f32_sum state = f32_sum_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 8;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 512 ? 32 : 0;
+  const float *next_input = inner + 5 * input_stride, *next_output = (const float*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const float* const p = inner + x;
+    vec one = v_held(f32_sum_load(&state, p + input_stride, 8)), two = f32_sum_fold(one, f32_sum_load(&state, p + 0, 8)), v = f32_sum_fold(two, f32_sum_load(&state, p + above, 8));
+    middle0 = v;
+    const vec third = v_held(f32_sum_load(&state, p + 2 * input_stride, 8));
+    v = f32_sum_fold(two, third);
+    middle1 = v;
+    two = f32_sum_fold(third, f32_sum_load(&state, p + 3 * input_stride, 8)), v = f32_sum_fold(two, one);
+    middle2 = v;
+    v = f32_sum_fold(two, f32_sum_load(&state, p + beneath, 8));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = f32_sum_fold(middle0, v_shift_in_32(f32_sum_identity(&state), middle0));
+      pair1 = f32_sum_fold(middle1, v_shift_in_32(f32_sum_identity(&state), middle1));
+      pair2 = f32_sum_fold(middle2, v_shift_in_32(f32_sum_identity(&state), middle2));
+      pair3 = f32_sum_fold(middle3, v_shift_in_32(f32_sum_identity(&state), middle3));
+    } else {
+      const float* const p = inner + x - 1;
+      vec one = v_held(f32_sum_load(&state, p + input_stride, 8)), two = f32_sum_fold(one, f32_sum_load(&state, p + 0, 8)), v = f32_sum_fold(two, f32_sum_load(&state, p + above, 8));
+      pair0 = f32_sum_fold(middle0, v);
+      const vec third = v_held(f32_sum_load(&state, p + 2 * input_stride, 8));
+      v = f32_sum_fold(two, third);
+      pair1 = f32_sum_fold(middle1, v);
+      two = f32_sum_fold(third, f32_sum_load(&state, p + 3 * input_stride, 8)), v = f32_sum_fold(two, one);
+      pair2 = f32_sum_fold(middle2, v);
+      v = f32_sum_fold(two, f32_sum_load(&state, p + beneath, 8));
+      pair3 = f32_sum_fold(middle3, v);
+    }
+    for (;; x += 8) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 16), prefetch(next_output + 16), next_input += share, next_output += share;
+      if (x + 8 > last) break;
+      const float* const p = inner + opaque(x) + 8;
+      vec one = v_held(f32_sum_load(&state, p + input_stride, 8)), two = f32_sum_fold(one, f32_sum_load(&state, p + 0, 8)), v = f32_sum_fold(two, f32_sum_load(&state, p + above, 8));
+      f32_sum_store(&state, output, out + x + 0 * output_stride, f32_sum_fold(pair0, v_shift_out_32(middle0, v)), 8);
+      pair0 = f32_sum_fold(v, v_shift_in_32(middle0, v)), middle0 = v;
+      const vec third = v_held(f32_sum_load(&state, p + 2 * input_stride, 8));
+      v = f32_sum_fold(two, third);
+      f32_sum_store(&state, output, out + x + 1 * output_stride, f32_sum_fold(pair1, v_shift_out_32(middle1, v)), 8);
+      pair1 = f32_sum_fold(v, v_shift_in_32(middle1, v)), middle1 = v;
+      two = f32_sum_fold(third, f32_sum_load(&state, p + 3 * input_stride, 8)), v = f32_sum_fold(two, one);
+      f32_sum_store(&state, output, out + x + 2 * output_stride, f32_sum_fold(pair2, v_shift_out_32(middle2, v)), 8);
+      pair2 = f32_sum_fold(v, v_shift_in_32(middle2, v)), middle2 = v;
+      v = f32_sum_fold(two, f32_sum_load(&state, p + beneath, 8));
+      f32_sum_store(&state, output, out + x + 3 * output_stride, f32_sum_fold(pair3, v_shift_out_32(middle3, v)), 8);
+      pair3 = f32_sum_fold(v, v_shift_in_32(middle3, v)), middle3 = v;
+    }
+    if (x + 9 - a->across.before < a->across.inputs) {
+      const float* const p = inner + x + 1;
+      vec one = v_held(f32_sum_load(&state, p + input_stride, 8)), two = f32_sum_fold(one, f32_sum_load(&state, p + 0, 8)), v = f32_sum_fold(two, f32_sum_load(&state, p + above, 8));
+      middle0 = v;
+      const vec third = v_held(f32_sum_load(&state, p + 2 * input_stride, 8));
+      v = f32_sum_fold(two, third);
+      middle1 = v;
+      two = f32_sum_fold(third, f32_sum_load(&state, p + 3 * input_stride, 8)), v = f32_sum_fold(two, one);
+      middle2 = v;
+      v = f32_sum_fold(two, f32_sum_load(&state, p + beneath, 8));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_32(middle0, f32_sum_identity(&state));
+      middle1 = v_shift_out_32(middle1, f32_sum_identity(&state));
+      middle2 = v_shift_out_32(middle2, f32_sum_identity(&state));
+      middle3 = v_shift_out_32(middle3, f32_sum_identity(&state));
+    }
+    f32_sum_store(&state, output, out + x + 0 * output_stride, f32_sum_fold(pair0, middle0), 8);
+    f32_sum_store(&state, output, out + x + 1 * output_stride, f32_sum_fold(pair1, middle1), 8);
+    f32_sum_store(&state, output, out + x + 2 * output_stride, f32_sum_fold(pair2, middle2), 8);
+    f32_sum_store(&state, output, out + x + 3 * output_stride, f32_sum_fold(pair3, middle3), 8);
+    if (x == last) return;
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_bands__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  float zeros[SIMDPOOL_WIDEST_BAND];
+  if (a->down.before || a->down.outputs + 2 > a->down.inputs) memset(zeros, 0, (a->across.outputs + 2) * sizeof *zeros);
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const float* const inner = (const float*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      const ptrdiff_t to_zeros = ((intptr_t) (zeros + 1) - (intptr_t) inner) / 4;
+      const ptrdiff_t above = row > 0 ? -input_stride : to_zeros;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : to_zeros;
+      f32_sum_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
     }
   }
 }
@@ -19329,6 +19452,108 @@ void simdpool_f64_sumpool_minmax_ukernel_fill__avx2_u4(
         f64_sum_store(&state, output, last, v, 4);
       }
       out += length;
+    }
+  }
+}
+
+// Four rows of outputs from `out` on. `inner` is the middle cell of the first window. The rows that lie
+// `above` that and `beneath` the four may be stand-ins for padding.
+OUT_OF_LINE void f64_sum_band(
+    const struct simdpool_slide* a, const struct simdpool_params* params, const double* inner, ptrdiff_t above, ptrdiff_t beneath,
+    void* output, ptrdiff_t out) {
+  const struct f64_sum state = f64_sum_prepare(params);
+  const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 4;
+  // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
+  const ptrdiff_t share = input_stride <= 256 ? 16 : 0;
+  const double *next_input = inner + 5 * input_stride, *next_output = (const double*) output + out + 4 * output_stride;
+  for (ptrdiff_t x = 0;; x = last) {  // a last vector that overlaps starts afresh
+    vec middle0, middle1, middle2, middle3, pair0, pair1, pair2, pair3;  // a pair folds a middle column and the one before
+    const double* const p = inner + x;
+    vec one = v_held(f64_sum_load(&state, p + input_stride, 4)), two = f64_sum_fold(one, f64_sum_load(&state, p + 0, 4)), v = f64_sum_fold(two, f64_sum_load(&state, p + above, 4));
+    middle0 = v;
+    const vec third = v_held(f64_sum_load(&state, p + 2 * input_stride, 4));
+    v = f64_sum_fold(two, third);
+    middle1 = v;
+    two = f64_sum_fold(third, f64_sum_load(&state, p + 3 * input_stride, 4)), v = f64_sum_fold(two, one);
+    middle2 = v;
+    v = f64_sum_fold(two, f64_sum_load(&state, p + beneath, 4));
+    middle3 = v;
+    if (x < a->across.before) {
+      pair0 = f64_sum_fold(middle0, v_shift_in_64(f64_sum_identity(&state), middle0));
+      pair1 = f64_sum_fold(middle1, v_shift_in_64(f64_sum_identity(&state), middle1));
+      pair2 = f64_sum_fold(middle2, v_shift_in_64(f64_sum_identity(&state), middle2));
+      pair3 = f64_sum_fold(middle3, v_shift_in_64(f64_sum_identity(&state), middle3));
+    } else {
+      const double* const p = inner + x - 1;
+      vec one = v_held(f64_sum_load(&state, p + input_stride, 4)), two = f64_sum_fold(one, f64_sum_load(&state, p + 0, 4)), v = f64_sum_fold(two, f64_sum_load(&state, p + above, 4));
+      pair0 = f64_sum_fold(middle0, v);
+      const vec third = v_held(f64_sum_load(&state, p + 2 * input_stride, 4));
+      v = f64_sum_fold(two, third);
+      pair1 = f64_sum_fold(middle1, v);
+      two = f64_sum_fold(third, f64_sum_load(&state, p + 3 * input_stride, 4)), v = f64_sum_fold(two, one);
+      pair2 = f64_sum_fold(middle2, v);
+      v = f64_sum_fold(two, f64_sum_load(&state, p + beneath, 4));
+      pair3 = f64_sum_fold(middle3, v);
+    }
+    for (;; x += 4) {
+      prefetch(next_input + 0), prefetch(next_output + 0);
+      prefetch(next_input + 8), prefetch(next_output + 8), next_input += share, next_output += share;
+      if (x + 4 > last) break;
+      const double* const p = inner + opaque(x) + 4;
+      vec one = v_held(f64_sum_load(&state, p + input_stride, 4)), two = f64_sum_fold(one, f64_sum_load(&state, p + 0, 4)), v = f64_sum_fold(two, f64_sum_load(&state, p + above, 4));
+      f64_sum_store(&state, output, out + x + 0 * output_stride, f64_sum_fold(pair0, v_shift_out_64(middle0, v)), 4);
+      pair0 = f64_sum_fold(v, v_shift_in_64(middle0, v)), middle0 = v;
+      const vec third = v_held(f64_sum_load(&state, p + 2 * input_stride, 4));
+      v = f64_sum_fold(two, third);
+      f64_sum_store(&state, output, out + x + 1 * output_stride, f64_sum_fold(pair1, v_shift_out_64(middle1, v)), 4);
+      pair1 = f64_sum_fold(v, v_shift_in_64(middle1, v)), middle1 = v;
+      two = f64_sum_fold(third, f64_sum_load(&state, p + 3 * input_stride, 4)), v = f64_sum_fold(two, one);
+      f64_sum_store(&state, output, out + x + 2 * output_stride, f64_sum_fold(pair2, v_shift_out_64(middle2, v)), 4);
+      pair2 = f64_sum_fold(v, v_shift_in_64(middle2, v)), middle2 = v;
+      v = f64_sum_fold(two, f64_sum_load(&state, p + beneath, 4));
+      f64_sum_store(&state, output, out + x + 3 * output_stride, f64_sum_fold(pair3, v_shift_out_64(middle3, v)), 4);
+      pair3 = f64_sum_fold(v, v_shift_in_64(middle3, v)), middle3 = v;
+    }
+    if (x + 5 - a->across.before < a->across.inputs) {
+      const double* const p = inner + x + 1;
+      vec one = v_held(f64_sum_load(&state, p + input_stride, 4)), two = f64_sum_fold(one, f64_sum_load(&state, p + 0, 4)), v = f64_sum_fold(two, f64_sum_load(&state, p + above, 4));
+      middle0 = v;
+      const vec third = v_held(f64_sum_load(&state, p + 2 * input_stride, 4));
+      v = f64_sum_fold(two, third);
+      middle1 = v;
+      two = f64_sum_fold(third, f64_sum_load(&state, p + 3 * input_stride, 4)), v = f64_sum_fold(two, one);
+      middle2 = v;
+      v = f64_sum_fold(two, f64_sum_load(&state, p + beneath, 4));
+      middle3 = v;
+    } else {
+      middle0 = v_shift_out_64(middle0, f64_sum_identity(&state));
+      middle1 = v_shift_out_64(middle1, f64_sum_identity(&state));
+      middle2 = v_shift_out_64(middle2, f64_sum_identity(&state));
+      middle3 = v_shift_out_64(middle3, f64_sum_identity(&state));
+    }
+    f64_sum_store(&state, output, out + x + 0 * output_stride, f64_sum_fold(pair0, middle0), 4);
+    f64_sum_store(&state, output, out + x + 1 * output_stride, f64_sum_fold(pair1, middle1), 4);
+    f64_sum_store(&state, output, out + x + 2 * output_stride, f64_sum_fold(pair2, middle2), 4);
+    f64_sum_store(&state, output, out + x + 3 * output_stride, f64_sum_fold(pair3, middle3), 4);
+    if (x == last) return;
+  }
+}
+
+void simdpool_f64_sumpool_minmax_ukernel_bands__avx2_u4(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_slide* const a = &args->slide;
+  const ptrdiff_t last = a->down.outputs - 4, input_stride = a->down.input_stride;
+  double zeros[SIMDPOOL_WIDEST_BAND];
+  if (a->down.before || a->down.outputs + 2 > a->down.inputs) memset(zeros, 0, (a->across.outputs + 2) * sizeof *zeros);
+  for (ptrdiff_t plane = 0; plane < a->planes.count; plane++) {
+    for (ptrdiff_t y = 0;; y = least(y + 4, last)) {
+      const ptrdiff_t row = y + 1 - a->down.before;
+      const double* const inner = (const double*) io->input + plane * a->planes.input + row * input_stride + 1 - a->across.before;
+      const ptrdiff_t to_zeros = ((intptr_t) (zeros + 1) - (intptr_t) inner) / 8;
+      const ptrdiff_t above = row > 0 ? -input_stride : to_zeros;
+      const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : to_zeros;
+      f64_sum_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      if (y == last) break;
     }
   }
 }
@@ -23102,6 +23327,13 @@ INLINE void f16nan_sum_flush(double totals[8], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f16nan_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f16nan_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f16nan_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -23848,6 +24080,13 @@ INLINE void bf16nan_sum_flush(double totals[8], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    bf16nan_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    bf16nan_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = bf16nan_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -24594,6 +24833,13 @@ INLINE void f32nan_sum_flush(double totals[8], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f32nan_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f32nan_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f32nan_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();

@@ -8860,6 +8860,13 @@ INLINE void f16_sum_flush(double totals[16], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f16_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f16_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f16_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f16_sum state = f16_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -11521,6 +11528,13 @@ INLINE void bf16_sum_flush(double totals[16], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    bf16_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    bf16_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = bf16_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct bf16_sum state = bf16_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -14178,6 +14192,13 @@ INLINE void f32_sum_flush(double totals[16], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f32_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f32_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f32_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f32_sum state = f32_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -14196,7 +14217,7 @@ OUT_OF_LINE void f32_sum_any_taps(
   do {
     const ptrdiff_t last = greatest(channels - 16, 0);
     ptrdiff_t c = 0;
-    while (kernel_elements >= 12 && channels >= 128 && c < (ptrdiff_t) channels) {
+    while (kernel_elements >= (channels < 256 ? 24 : 12) && channels >= 128 && c < (ptrdiff_t) channels) {
       const size_t offset = input_offset + c * sizeof(float);
       const struct run run = f32_sum_chunk((const float*) ((uintptr_t) input[0] + offset), channels - c, SHORT_RUN_BYTES);
       vec sums[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
@@ -23227,6 +23248,13 @@ INLINE void f16nan_sum_flush(double totals[16], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f16nan_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f16nan_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f16nan_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f16nan_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f16nan_sum state = f16nan_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -24007,6 +24035,13 @@ INLINE void bf16nan_sum_flush(double totals[16], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void bf16nan_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    bf16nan_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    bf16nan_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = bf16nan_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct bf16nan_sum state = bf16nan_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();
@@ -24787,6 +24822,13 @@ INLINE void f32nan_sum_flush(double totals[16], vec v) {
 // Adds up each vector of a run over all taps.
 OUT_OF_LINE void f32nan_sum_tap_streams(
     const void* const* input, size_t offset, ptrdiff_t taps, struct run run, vec* sums, const struct simdpool_params* params) {
+  if (taps > 256) {  // longer chains would lose accuracy
+    vec more[SHORT_RUN_BYTES * 3 / 2 / sizeof(vec) + 1];
+    f32nan_sum_tap_streams(input, offset, taps / 2, run, sums, params);
+    f32nan_sum_tap_streams(input + taps / 2, offset, taps - taps / 2, run, more, params);
+    for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = f32nan_sum_fold(sums[j], more[j]);
+    return;
+  }
   const struct f32nan_sum state = f32nan_sum_prepare(params);
   const ptrdiff_t passes = taps / 4;
   for (ptrdiff_t j = 0; j < run.vectors; j++) sums[j] = v_zero();

@@ -86,10 +86,13 @@ class IndexPass:
         return next((k for k in reversed(self.kernels("argcollapse")) if k.lanes <= shortest), None)
 
     def wastes_lanes(self) -> bool:
-        """Whether few channels under long windows leave most of each vector idle."""
-        if 4 * self.channels > self.lanes or tap_count(self.axes[:-1]) < 4 or self.collapsing():
+        """Whether few channels under long windows leave lanes idle, or wait on one chain of comparisons."""
+        if self.channels >= 2 * self.lanes or tap_count(self.axes[:-1]) < 4 or self.collapsing():
             return False
-        return 2 * self.per_block() <= self.axes[0].windows.inputs / self.axes[0].windows.outputs
+        shrinkage = self.axes[0].windows.inputs / self.axes[0].windows.outputs
+        if 4 * self.channels <= self.lanes:
+            return shrinkage >= 2 * self.per_block()
+        return shrinkage >= (8 if self.channels < self.lanes else 16)
 
     def overlap(self) -> float:
         """How many windows hold a cell, on average."""

@@ -47,7 +47,7 @@ def add_indices(
         # Passes have least to compare in the reverse of the indices' order. But gathers only serve a first
         # pass along the innermost axis, and the outermost has the longest runs.
         turns = positions[::-1]
-        if 2 * job.channels <= job.lanes:
+        if 2 * job.channels <= job.lanes or job.wastes_lanes():
             turns = sorted(positions, reverse=not job.wastes_lanes())
         ascends = turns == positions[::-1]
         for position in turns[:-1]:

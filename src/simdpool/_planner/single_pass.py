@@ -19,7 +19,7 @@ MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
 MOST_FORCED_STEPS = 1000
 MOST_RUNS = 9  # rows, or taps, that a pass reads at once, unless it adds whole windows
 LONG_RUN = 8  # vectors of channels from which kernels align their loads, and fold four taps at a time
-_MOST_ADDED = 256  # taps in one pass over several axes, each of which needs a pointer
+_MOST_ADDED = 1024  # taps in one pass over several axes, each of which needs a pointer
 _RUNGS = 5
 _SMALL_PLANE = 768  # cells
 _WIDEST_SLIDE = 2048  # bytes of a pixel that slide takes at once
@@ -41,9 +41,10 @@ def _undilated(axis: Axis) -> Sliding | None:
     return axis.windows if isinstance(axis.windows, Sliding) and axis.windows.dilation == 1 else None
 
 
-def _most_added(job: Pass) -> int:
-    """The taps that one pass over runs of channels may take. Over long runs they go four to an addition."""
-    return job.arithmetic.capacity(job.source, 4 if job.channels >= LONG_RUN * job.lanes > LONG_RUN else 1)
+def _most_added(job: Pass, chains: int = 4) -> int:
+    """The taps that one pass over runs of channels may take. Long runs deal them out to so many chains."""
+    is_long = job.channels >= LONG_RUN * job.lanes > LONG_RUN
+    return job.arithmetic.capacity(job.source, chains if is_long else 1)
 
 
 def _adds_whole_windows(job: Pass) -> bool:
@@ -52,7 +53,7 @@ def _adds_whole_windows(job: Pass) -> bool:
         return False
     reads = job.taps * math.prod([axis.windows.outputs / axis.windows.inputs for axis in job.axes])
     most_reads = 3 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
-    most_taps = min(_most_added(job), _MOST_ADDED)
+    most_taps = min(_most_added(job, chains=16), _MOST_ADDED)
     return reads <= most_reads and job.taps <= most_taps and segment_count(job.axes) <= MOST_STEPS
 
 
@@ -68,7 +69,9 @@ def taps(job: Pass, forced: bool) -> View | None:
         ):
             return None
         if len(job.axes) == 1 and not job.arithmetic.idempotent and 4 < job.taps < 9 and not job.is_narrow:
-            return None  # no unrolled kernel adds that many
+            has_wide_blocks = job.reducer == "f32_sum" and job.channels > 2 * job.lanes
+            if not has_wide_blocks:
+                return None  # no unrolled kernel adds that many
     target = job.commit("taps")
     for cross in job.crosses(job.axes):
         job.add_taps(cross)
@@ -222,6 +225,24 @@ def square(job: Pass) -> Sliding | None:
         return None
     is_square = (down.kernel, down.stride) == (w.kernel, w.stride)
     return w if is_square and w.kernel**2 <= job.arithmetic.capacity(job.source) else None
+
+
+def bands(job: Pass, forced: bool) -> View | None:
+    if not (w := square(job)) or (w.kernel, w.stride) != (3, 1) or job.channels > 1 or not job.has_dense_rows:
+        return None
+    down, choices = job.axes[0].windows, job.kernels("bands")
+    assert isinstance(down, Sliding)
+    if not choices or w.outputs < choices[-1].lanes or down.outputs < 4:
+        return None
+    if not forced and (choices[-1].lanes < job.lanes or w.outputs < 9 * job.lanes):
+        return None  # descend, as each band is slow to start
+    if any(
+        [along.before not in (0, 1) or along.outputs - along.before >= along.inputs for along in (down, w)]
+    ):
+        return None
+    if not job.arithmetic.idempotent and w.outputs + 2 > lib.SIMDPOOL_WIDEST_BAND:
+        return None
+    return job.add_planes("bands", choices[-1])
 
 
 def descend(job: Pass, forced: bool) -> View | None:

@@ -188,6 +188,7 @@ def stacking(job: Pass, forced: bool) -> View | None:
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,
     "ladder": single_pass.ladder,
+    "bands": single_pass.bands,
     "descend": single_pass.descend,
     "slide": single_pass.slide,
     "cascade": cascade,

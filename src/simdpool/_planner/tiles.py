@@ -76,6 +76,8 @@ def tile_shape(
     for position in pooled[:1]:
         if len(pooled) > 1 or not _overlap(windows[position]):
             spans[position] = max(windows[position].outputs, windows[position].inputs / 4)
+        if len(pooled) > 1 and windows[position].outputs >= 4 * windows[position].inputs:
+            spans[position] /= 4  # an axis that grows goes last
     shrinks = any([windows[position].inputs >= 8 * windows[position].outputs for position in pooled[:1]])
     shortest_run = _SHORTEST_STREAM_BYTES if shrinks else _SHORTEST_RUN_BYTES
 

@@ -23,6 +23,8 @@ def shapes(kernel, dice):
     if most == 9 and kernel.operation == "sum":  # many taps go four at a time, over 4 to 6 KiB of sums
         channels = 6144 // entry(kernel).lane_bytes + dice.between(1, 9 * kernel.width)
         found.append({"pixels": 1, "taps": dice.between(12, 15), "channels": channels})
+        if kernel.dtype in ("f16", "bf16", "f32"):  # and over 256 of them in halves
+            found.append({"pixels": 1, "taps": dice.between(515, 600), "channels": 8 * kernel.width + 1})
     return found
 
 
