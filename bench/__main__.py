@@ -19,6 +19,7 @@ import numpy as np
 from . import machine, options, peers, report
 from .case import SUITES, Case, load_suite
 from .measure import WrongResultError, measure
+from .random_cases import varied
 
 SECONDS_WITH_PEERS, SECONDS_ALONE = 1.5, 0.04
 
@@ -29,6 +30,9 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[Case]]:
     source.add_argument("--suite", nargs="+", choices=SUITES, default=["cases"], help="default: cases")
     source.add_argument(
         "--case", nargs="+", help="descriptions as the sweep prints them, in place of a suite"
+    )
+    parser.add_argument(
+        "--vary", type=int, metavar="SEED", help="draw other sides and channels for each case"
     )
     installed = peers.installed()
     parser.add_argument(
@@ -52,6 +56,8 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[Case]]:
         parser.error(f"argument --case: {error}")
     cases = described or [case for suite in arguments.suite for case in load_suite(suite)]
     cases = [case for case in cases if options.is_selected(case, arguments)]
+    if arguments.vary is not None:
+        cases = [varied(case, arguments.vary) for case in cases]
     if not cases:
         parser.error("no case passes the filters")
     return arguments, cases
@@ -60,6 +66,8 @@ def parse(argv: Sequence[str]) -> tuple[argparse.Namespace, list[Case]]:
 def file_stem(arguments: argparse.Namespace) -> str:
     """A name for the run's files, such that a quick or partial run never overwrites a full one."""
     words = ["custom"] if arguments.case else [*arguments.suite]
+    if arguments.vary is not None:
+        words.append(f"varied-{arguments.vary}")
     if arguments.isa:
         words.append(arguments.isa)
     if arguments.threads > 1:

@@ -50,6 +50,17 @@ def random_cases(seed: int, attempts: int = 200_000) -> Iterator[Case]:
     return filter(_is_usable, (_draw(dice) for _ in range(attempts)))
 
 
+def varied(case: Case, seed: int) -> Case:
+    """The same operator on other sides and channels, which nobody can have tuned on."""
+    dice = random.Random(f"{seed} {case.description}")
+    step = 8 if case.channels % 8 == 0 else 1
+    channels = case.channels  # an image keeps its colours
+    if channels > 4:
+        channels = step * round(channels / step * 1.5 ** dice.uniform(-1, 1))
+    size = [max(round(side * 1.4 ** dice.uniform(-1, 1)), k) for side, k in zip(case.size, case.kernel)]
+    return replace(case, channels=channels, size=tuple(size))
+
+
 def _pick[T](dice: random.Random, weights: Mapping[T, int]) -> T:
     return dice.choices(list(weights), list(weights.values()))[0]
 

@@ -11,7 +11,7 @@ from bench import __main__ as command
 from bench import floor, measure, ours, peers, report, sweep, timing
 from bench.case import OPS, SUITES, Case, load_suite
 from bench.problem import Contestant, Problem
-from bench.random_cases import random_cases
+from bench.random_cases import random_cases, varied
 
 SMALL = "max f32 channels_last channels=8 size=12x12 kernel=3x3 stride=2x2 padding=1x1"
 
@@ -125,6 +125,16 @@ def test_suites_hold_distinct_valid_cases(suite):
     cases = load_suite(suite)
     assert len({case.label for case in cases}) == len(cases) > 0
     for case in cases:
+        assert ours.operator(case).output_shape(case.input_shape) == case.output_shape
+
+
+def test_varied_cases_keep_the_operator_and_repeat_with_their_seed():
+    _, cases = command.parse(["--suite", *SUITES, "--vary", "1"])
+    originals = [case for suite in SUITES for case in load_suite(suite)]
+    assert cases == [varied(case, 1) for case in originals] != [varied(case, 2) for case in originals]
+    assert sum(case == original for case, original in zip(cases, originals)) <= 2
+    for case, original in zip(cases, originals):
+        assert replace(case, channels=original.channels, size=original.size) == original
         assert ours.operator(case).output_shape(case.input_shape) == case.output_shape
 
 
