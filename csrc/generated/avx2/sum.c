@@ -10478,7 +10478,7 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
   // Long rows prefetch the next pair, in the order of memory if they have no gap.
@@ -10496,7 +10496,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
       const vec first = f16_sum_quarter(&state, p, p + below);
       const vec second = f16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
-    } while ((x += 16) < run);
+    } while ((x += 16) < run - 8);
+    if (x < run) v_store_all(out + x, f16_sum_quarter(&state, row + 2 * x, row + 2 * x + below), sizeof(vec) / 2);
   }
   return rows;
 }
@@ -11222,14 +11223,16 @@ OUT_OF_LINE void f16_sum_zip2s2_edge(
 
 }
 
-// Where every cell lies in a window. A row's last strip may overlap the one before.
+// Where every cell lies in a window, but for an odd last row or column. A row's last strip may overlap the one before.
 OUT_OF_LINE void f16_sum_zip2s2_plain(const struct simdpool_slide a, const uint16_t* input, uint16_t* output, const struct simdpool_params* params) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride;
+  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride, last_cells = a.across.outputs - 8;
+  const vec none = f16_sum_narrowed(f16_sum_scaled(&state, v_zero()));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     uint16_t* out = output + plane * a.planes.output;
     for (ptrdiff_t left = a.down.inputs; left > 0; left--, row += a.down.input_stride, out += 2 * below) {
+      if (a.across.outputs & 1) memcpy(out + a.across.outputs - 1, &none, sizeof *out), memcpy(out + a.across.outputs - 1 + below, &none, sizeof *out);
       for (ptrdiff_t x = 0;; x = least(x + 8, last)) {
         const vec v = f16_sum_scaled(&state, f16_sum_load(&state, row + x, 8));
         const vec halves = v_u16_to_s32(f16_sum_narrowed(v)), low = v_or(halves, v_shift_left_32(halves, 16));
@@ -11240,13 +11243,14 @@ OUT_OF_LINE void f16_sum_zip2s2_plain(const struct simdpool_slide a, const uint1
         if (x == last) break;
       }
     }
+    for (ptrdiff_t x = 0; a.down.outputs & 1 && x < a.across.outputs; x += 8) v_store_all(out + least(x, last_cells), none, 16);
   }
 }
 
 void simdpool_f16_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
-  if (a->across.inputs >= 8 && a->across.outputs == 2 * a->across.inputs && a->down.outputs == 2 * a->down.inputs &&
+  if (a->across.inputs >= 8 && a->across.outputs / 2 == a->across.inputs && a->down.outputs / 2 == a->down.inputs &&
       a->across.before == 0 && a->down.before == 0 && !params->keep) {
     f16_sum_zip2s2_plain(*a, io->input, io->output, params);
     return;
@@ -13203,7 +13207,7 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
   // Long rows prefetch the next pair, in the order of memory if they have no gap.
@@ -13221,7 +13225,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
       const vec first = bf16_sum_quarter(&state, p, p + below);
       const vec second = bf16_sum_quarter(&state, p + 16, p + below + 16);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
-    } while ((x += 16) < run);
+    } while ((x += 16) < run - 8);
+    if (x < run) v_store_all(out + x, bf16_sum_quarter(&state, row + 2 * x, row + 2 * x + below), sizeof(vec) / 2);
   }
   return rows;
 }
@@ -13947,14 +13952,16 @@ OUT_OF_LINE void bf16_sum_zip2s2_edge(
 
 }
 
-// Where every cell lies in a window. A row's last strip may overlap the one before.
+// Where every cell lies in a window, but for an odd last row or column. A row's last strip may overlap the one before.
 OUT_OF_LINE void bf16_sum_zip2s2_plain(const struct simdpool_slide a, const uint16_t* input, uint16_t* output, const struct simdpool_params* params) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride;
+  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride, last_cells = a.across.outputs - 8;
+  const vec none = bf16_sum_narrowed(bf16_sum_scaled(&state, v_zero()));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const uint16_t* row = input + plane * a.planes.input;
     uint16_t* out = output + plane * a.planes.output;
     for (ptrdiff_t left = a.down.inputs; left > 0; left--, row += a.down.input_stride, out += 2 * below) {
+      if (a.across.outputs & 1) memcpy(out + a.across.outputs - 1, &none, sizeof *out), memcpy(out + a.across.outputs - 1 + below, &none, sizeof *out);
       for (ptrdiff_t x = 0;; x = least(x + 8, last)) {
         const vec v = bf16_sum_scaled(&state, bf16_sum_load(&state, row + x, 8));
         const vec halves = v_u16_to_s32(bf16_sum_narrowed(v)), low = v_or(halves, v_shift_left_32(halves, 16));
@@ -13965,13 +13972,14 @@ OUT_OF_LINE void bf16_sum_zip2s2_plain(const struct simdpool_slide a, const uint
         if (x == last) break;
       }
     }
+    for (ptrdiff_t x = 0; a.down.outputs & 1 && x < a.across.outputs; x += 8) v_store_all(out + least(x, last_cells), none, 16);
   }
 }
 
 void simdpool_bf16_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
-  if (a->across.inputs >= 8 && a->across.outputs == 2 * a->across.inputs && a->down.outputs == 2 * a->down.inputs &&
+  if (a->across.inputs >= 8 && a->across.outputs / 2 == a->across.inputs && a->down.outputs / 2 == a->down.inputs &&
       a->across.before == 0 && a->down.before == 0 && !params->keep) {
     bf16_sum_zip2s2_plain(*a, io->input, io->output, params);
     return;
@@ -16978,7 +16986,9 @@ OUT_OF_LINE void f32_sum_fan2s2_middle(
   // The second vector may overlap the first.
   const ptrdiff_t first_step = (channels - 1) % 8 + 1;
   for (ptrdiff_t left = columns->count; left > 0; left--, input += input_stride, out += 2 * output_stride) {
-    for (ptrdiff_t c = 0, step = first_step; c < channels; c += step, step = 8) {
+    // After its first vector, a long run goes on from a multiple of the vector's size. The last may overlap.
+    ptrdiff_t step = channels < 48 ? first_step : 8 - skew((float*) output + out, sizeof(vec)) / 4;
+    for (ptrdiff_t c = 0, end = channels - 8; c <= end; c = c == end ? channels : least(c + step, end), step = 8) {
       const ptrdiff_t at00 = in00 + c;
       vec value00 = f32_sum_decode(&state, v_load_all(input + at00, 32));
       const vec sum00 = value00;
@@ -17235,14 +17245,16 @@ OUT_OF_LINE void f32_sum_zip2s2_edge(
 
 }
 
-// Where every cell lies in a window. A row's last strip may overlap the one before.
+// Where every cell lies in a window, but for an odd last row or column. A row's last strip may overlap the one before.
 OUT_OF_LINE void f32_sum_zip2s2_plain(const struct simdpool_slide a, const float* input, float* output, const struct simdpool_params* params) {
   const struct f32_sum state = f32_sum_prepare(params);
-  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride;
+  const ptrdiff_t last = a.across.inputs - 8, below = a.down.output_stride, last_cells = a.across.outputs - 8;
+  const vec none = f32_sum_narrowed(f32_sum_scaled(&state, v_zero()));
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
     const float* row = input + plane * a.planes.input;
     float* out = output + plane * a.planes.output;
     for (ptrdiff_t left = a.down.inputs; left > 0; left--, row += a.down.input_stride, out += 2 * below) {
+      if (a.across.outputs & 1) memcpy(out + a.across.outputs - 1, &none, sizeof *out), memcpy(out + a.across.outputs - 1 + below, &none, sizeof *out);
       for (ptrdiff_t x = 0;; x = least(x + 8, last)) {
         const vec v = f32_sum_scaled(&state, f32_sum_load(&state, row + x, 8));
         const vec low = v_zip_low_32(v, v), high = v_zip_high_32(v, v);
@@ -17253,13 +17265,14 @@ OUT_OF_LINE void f32_sum_zip2s2_plain(const struct simdpool_slide a, const float
         if (x == last) break;
       }
     }
+    for (ptrdiff_t x = 0; a.down.outputs & 1 && x < a.across.outputs; x += 8) v_store_all(out + least(x, last_cells), none, 32);
   }
 }
 
 void simdpool_f32_sumpool_minmax_ukernel_zip_2s2__avx2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_slide* const a = &args->blocks.slide;
-  if (a->across.inputs >= 8 && a->across.outputs == 2 * a->across.inputs && a->down.outputs == 2 * a->down.inputs &&
+  if (a->across.inputs >= 8 && a->across.outputs / 2 == a->across.inputs && a->down.outputs / 2 == a->down.inputs &&
       a->across.before == 0 && a->down.before == 0) {
     f32_sum_zip2s2_plain(*a, io->input, io->output, params);
     return;

@@ -10450,7 +10450,7 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
   const struct f16_sum state = f16_sum_prepare(params);
-  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
   // Long rows prefetch the next pair, in the order of memory if they have no gap.
@@ -10468,7 +10468,8 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
       const vec first = f16_sum_quarter(&state, p, p + below);
       const vec second = f16_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
-    } while ((x += 32) < run);
+    } while ((x += 32) < run - 16);
+    if (x < run) v_store_all(out + x, f16_sum_quarter(&state, row + 2 * x, row + 2 * x + below), sizeof(vec) / 2);
   }
   return rows;
 }
@@ -13118,7 +13119,7 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
   const struct bf16_sum state = bf16_sum_prepare(params);
-  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
   // Long rows prefetch the next pair, in the order of memory if they have no gap.
@@ -13136,7 +13137,8 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
       const vec first = bf16_sum_quarter(&state, p, p + below);
       const vec second = bf16_sum_quarter(&state, p + 32, p + below + 32);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 16, second, sizeof(vec) / 2);
-    } while ((x += 32) < run);
+    } while ((x += 32) < run - 16);
+    if (x < run) v_store_all(out + x, bf16_sum_quarter(&state, row + 2 * x, row + 2 * x + below), sizeof(vec) / 2);
   }
   return rows;
 }

@@ -68,10 +68,10 @@ def taps(job: Pass, forced: bool) -> View | None:
             is_flat and last.outputs * job.channels >= job.lanes * (16 * last.segment_count() - 15.5)
         ):
             return None
-        if len(job.axes) == 1 and not job.arithmetic.idempotent and 4 < job.taps < 9 and not job.is_narrow:
-            has_wide_blocks = job.reducer == "f32_sum" and job.channels > 2 * job.lanes
-            if not has_wide_blocks:
-                return None  # no unrolled kernel adds that many
+        has_blocks = job.reducer == "f32_sum" and job.channels > 2 * job.lanes  # which take any number
+        is_unrolled = job.arithmetic.idempotent or not 4 < job.taps < 9
+        if len(job.axes) == 1 and not (is_unrolled or has_blocks or job.is_narrow):
+            return None
     target = job.commit("taps")
     for cross in job.crosses(job.axes):
         job.add_taps(cross)

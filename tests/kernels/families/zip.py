@@ -14,7 +14,8 @@ def shapes(kernel, dice):
     yield {"planes": 12, "height": 30, "width": 50}
     # Where every cell lies in a window, sums need no masks.
     for windows in (lanes - 1, lanes, lanes + 1, 2 * lanes, 3 * lanes - 1):
-        yield {"planes": 2, "height": 2 * dice.between(1, 3), "width": 2 * windows, "is_plain": True}
+        width = 2 * windows + dice.between(0, 1)
+        yield {"planes": 2, "height": dice.between(2, 7), "width": width, "is_plain": True}
     for flaw in fan.flaws(kernel) * 2:
         yield {"planes": 2, "height": 8, "width": 3 * lanes, "flaw": flaw}
 
