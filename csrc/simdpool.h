@@ -215,7 +215,8 @@ struct simdpool_block {
 // gather: any windows along rows with few channels. A block has `lookups` tables, one vector each,
 // that say which input lane each output lane takes next. An entry counts, and is as wide as, the
 // kernel's `lookup_bytes`; for a sum, all bits set means none.
-// arggather: each table is followed by a vector of its lanes' indices.
+// arggather: each table is followed by a vector of its lanes' indices. Indices must ascend from lookup to
+// lookup and from run to run, but for a tap that is taken again.
 struct simdpool_gather {
   struct simdpool_loop planes, rows;
   struct simdpool_cross cross;

@@ -395,17 +395,42 @@ void simdpool_u8_argmax_ukernel_arggather__neon_u4(
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint8_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint8_t* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 4), high = u8_argmax_load(&state, p + a.apart, 4);
-          else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_32(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = u8_argmax_load(&state, start, 4), high = u8_argmax_load(&state, start + a.apart, 4);
+          vec low_index = v_splat_32(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = u8_argmax_load(&state, start + a.cross.offsets[i], 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = u8_argmax_beats(&state, v, low);
+              low = u8_argmax_winner(wins, v, low);
+              low_index = v_select_32(wins, v_index, low_index);
+            }
+            {
+              const vec v = u8_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = u8_argmax_beats(&state, v, high);
+              high = u8_argmax_winner(wins, v, high);
+              high_index = v_select_32(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            u8_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const uint8_t* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = u8_argmax_load(&state, p, 4), high = u8_argmax_load(&state, p + a.apart, 4);
+            else low = u8_argmax_load(&state, p, end - p), high = u8_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_32(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask32 wins = u8_argmax_beats(&state, v, best);
+              best = u8_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -1374,17 +1399,42 @@ void simdpool_u16_argmax_ukernel_arggather__neon_u4(
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 4), high = u16_argmax_load(&state, p + a.apart, 4);
-          else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_32(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = u16_argmax_load(&state, start, 4), high = u16_argmax_load(&state, start + a.apart, 4);
+          vec low_index = v_splat_32(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = u16_argmax_load(&state, start + a.cross.offsets[i], 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = u16_argmax_beats(&state, v, low);
+              low = u16_argmax_winner(wins, v, low);
+              low_index = v_select_32(wins, v_index, low_index);
+            }
+            {
+              const vec v = u16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = u16_argmax_beats(&state, v, high);
+              high = u16_argmax_winner(wins, v, high);
+              high_index = v_select_32(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            u16_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const uint16_t* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = u16_argmax_load(&state, p, 4), high = u16_argmax_load(&state, p + a.apart, 4);
+            else low = u16_argmax_load(&state, p, end - p), high = u16_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_32(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask32 wins = u16_argmax_beats(&state, v, best);
+              best = u16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -2353,17 +2403,42 @@ void simdpool_s32_argmax_ukernel_arggather__neon_u4(
         const vec* const tables = (const vec*) a.tables + block->table;
         const int32_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const int32_t* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 4), high = s32_argmax_load(&state, p + a.apart, 4);
-          else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_32(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = s32_argmax_load(&state, start, 4), high = s32_argmax_load(&state, start + a.apart, 4);
+          vec low_index = v_splat_32(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = s32_argmax_load(&state, start + a.cross.offsets[i], 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = s32_argmax_beats(&state, v, low);
+              low = s32_argmax_winner(wins, v, low);
+              low_index = v_select_32(wins, v_index, low_index);
+            }
+            {
+              const vec v = s32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = s32_argmax_beats(&state, v, high);
+              high = s32_argmax_winner(wins, v, high);
+              high_index = v_select_32(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            s32_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const int32_t* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = s32_argmax_load(&state, p, 4), high = s32_argmax_load(&state, p + a.apart, 4);
+            else low = s32_argmax_load(&state, p, end - p), high = s32_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_32(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask32 wins = s32_argmax_beats(&state, v, best);
+              best = s32_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -3330,17 +3405,42 @@ void simdpool_s64_argmax_ukernel_arggather__neon_u2(
         const vec* const tables = (const vec*) a.tables + block->table;
         const int64_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_64(v_splat_64(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const int64_t* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 2), high = s64_argmax_load(&state, p + a.apart, 2);
-          else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_64(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = s64_argmax_load(&state, start, 2), high = s64_argmax_load(&state, start + a.apart, 2);
+          vec low_index = v_splat_64(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = s64_argmax_load(&state, start + a.cross.offsets[i], 2), v_index = v_splat_64(a.cross.indices[i]);
+              const mask64 wins = s64_argmax_beats(&state, v, low);
+              low = s64_argmax_winner(wins, v, low);
+              low_index = v_select_64(wins, v_index, low_index);
+            }
+            {
+              const vec v = s64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 2), v_index = v_splat_64(a.cross.indices[i]);
+              const mask64 wins = s64_argmax_beats(&state, v, high);
+              high = s64_argmax_winner(wins, v, high);
+              high_index = v_select_64(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_64(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            s64_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const int64_t* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = s64_argmax_load(&state, p, 2), high = s64_argmax_load(&state, p + a.apart, 2);
+            else low = s64_argmax_load(&state, p, end - p), high = s64_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_64(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask64 wins = s64_argmax_beats(&state, v, best);
+              best = s64_argmax_winner(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
@@ -4309,17 +4409,42 @@ void simdpool_f16_argmax_ukernel_arggather__neon_u4(
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 4), high = f16_argmax_load(&state, p + a.apart, 4);
-          else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_32(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = f16_argmax_load(&state, start, 4), high = f16_argmax_load(&state, start + a.apart, 4);
+          vec low_index = v_splat_32(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = f16_argmax_load(&state, start + a.cross.offsets[i], 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = f16_argmax_beats(&state, v, low);
+              low = f16_argmax_winner(wins, v, low);
+              low_index = v_select_32(wins, v_index, low_index);
+            }
+            {
+              const vec v = f16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = f16_argmax_beats(&state, v, high);
+              high = f16_argmax_winner(wins, v, high);
+              high_index = v_select_32(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            f16_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const uint16_t* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = f16_argmax_load(&state, p, 4), high = f16_argmax_load(&state, p + a.apart, 4);
+            else low = f16_argmax_load(&state, p, end - p), high = f16_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_32(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask32 wins = f16_argmax_beats(&state, v, best);
+              best = f16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -5288,17 +5413,42 @@ void simdpool_bf16_argmax_ukernel_arggather__neon_u4(
         const vec* const tables = (const vec*) a.tables + block->table;
         const uint16_t* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const uint16_t* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 4), high = bf16_argmax_load(&state, p + a.apart, 4);
-          else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_32(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = bf16_argmax_load(&state, start, 4), high = bf16_argmax_load(&state, start + a.apart, 4);
+          vec low_index = v_splat_32(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = bf16_argmax_load(&state, start + a.cross.offsets[i], 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = bf16_argmax_beats(&state, v, low);
+              low = bf16_argmax_winner(wins, v, low);
+              low_index = v_select_32(wins, v_index, low_index);
+            }
+            {
+              const vec v = bf16_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = bf16_argmax_beats(&state, v, high);
+              high = bf16_argmax_winner(wins, v, high);
+              high_index = v_select_32(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            bf16_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const uint16_t* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = bf16_argmax_load(&state, p, 4), high = bf16_argmax_load(&state, p + a.apart, 4);
+            else low = bf16_argmax_load(&state, p, end - p), high = bf16_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_32(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask32 wins = bf16_argmax_beats(&state, v, best);
+              best = bf16_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -6267,17 +6417,42 @@ void simdpool_f32_argmax_ukernel_arggather__neon_u4(
         const vec* const tables = (const vec*) a.tables + block->table;
         const float* const start = row + block->input;
         vec best = state.identity, best_index = v_add_32(v_splat_32(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const float* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 4), high = f32_argmax_load(&state, p + a.apart, 4);
-          else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_32(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = f32_argmax_load(&state, start, 4), high = f32_argmax_load(&state, start + a.apart, 4);
+          vec low_index = v_splat_32(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = f32_argmax_load(&state, start + a.cross.offsets[i], 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = f32_argmax_beats(&state, v, low);
+              low = f32_argmax_winner(wins, v, low);
+              low_index = v_select_32(wins, v_index, low_index);
+            }
+            {
+              const vec v = f32_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 4), v_index = v_splat_32(a.cross.indices[i]);
+              const mask32 wins = f32_argmax_beats(&state, v, high);
+              high = f32_argmax_winner(wins, v, high);
+              high_index = v_select_32(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            f32_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const float* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = f32_argmax_load(&state, p, 4), high = f32_argmax_load(&state, p + a.apart, 4);
+            else low = f32_argmax_load(&state, p, end - p), high = f32_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_32(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_32(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask32 wins = f32_argmax_beats(&state, v, best);
+              best = f32_argmax_winner(wins, v, best);
+              best_index = v_select_32(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
@@ -7244,17 +7419,42 @@ void simdpool_f64_argmax_ukernel_arggather__neon_u2(
         const vec* const tables = (const vec*) a.tables + block->table;
         const double* const start = row + block->input;
         vec best = state.identity, best_index = v_add_64(v_splat_64(a.cross.indices[0]), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
-        for (ptrdiff_t i = 0; i < a.cross.count; i++) {
-          const double* const p = start + a.cross.offsets[i];
-          vec low, high;
-          if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 2), high = f64_argmax_load(&state, p + a.apart, 2);
-          else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
-          const vec row_index = v_splat_64(a.cross.indices[i]);
-          for (ptrdiff_t j = 0; j < a.lookups; j++) {
-            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
+        if (a.cross.count > 2 && start <= safe) {
+          // The runs meet first, which saves lookups. Then only their indices can tell the order of two taps.
+          vec low = f64_argmax_load(&state, start, 2), high = f64_argmax_load(&state, start + a.apart, 2);
+          vec low_index = v_splat_64(a.cross.indices[0]), high_index = low_index;
+          for (ptrdiff_t i = 1; i < a.cross.count; i++) {
+            {
+              const vec v = f64_argmax_load(&state, start + a.cross.offsets[i], 2), v_index = v_splat_64(a.cross.indices[i]);
+              const mask64 wins = f64_argmax_beats(&state, v, low);
+              low = f64_argmax_winner(wins, v, low);
+              low_index = v_select_64(wins, v_index, low_index);
+            }
+            {
+              const vec v = f64_argmax_load(&state, start + a.cross.offsets[i] + a.apart, 2), v_index = v_splat_64(a.cross.indices[i]);
+              const mask64 wins = f64_argmax_beats(&state, v, high);
+              high = f64_argmax_winner(wins, v, high);
+              high_index = v_select_64(wins, v_index, high_index);
+            }
+          }
+          best = v_lookup_8(low, high, v_load_all(tables + 2 * 0, sizeof(vec))), best_index = v_add_64(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * 0, sizeof(vec))), v_load_all(tables + 2 * 0 + 1, sizeof(vec)));
+          for (ptrdiff_t j = 1; j < a.lookups; j++) {
+            const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(v_lookup_8(low_index, high_index, v_load_all(tables + 2 * j, sizeof(vec))), v_load_all(tables + 2 * j + 1, sizeof(vec)));
+            f64_argmax_merge(&state, &best, &best_index, v, v_index);
+          }
+        } else {
+          for (ptrdiff_t i = 0; i < a.cross.count; i++) {
+            const double* const p = start + a.cross.offsets[i];
+            vec low, high;
+            if (LIKELY(start <= safe)) low = f64_argmax_load(&state, p, 2), high = f64_argmax_load(&state, p + a.apart, 2);
+            else low = f64_argmax_load(&state, p, end - p), high = f64_argmax_load(&state, p + a.apart, end - p - a.apart);
+            const vec row_index = v_splat_64(a.cross.indices[i]);
+            for (ptrdiff_t j = 0; j < a.lookups; j++) {
+              const vec v = v_lookup_8(low, high, v_load_all(tables + 2 * j, sizeof(vec))), v_index = v_add_64(row_index, v_load_all(tables + 2 * j + 1, sizeof(vec)));
+              const mask64 wins = f64_argmax_beats(&state, v, best);
+              best = f64_argmax_winner(wins, v, best);
+              best_index = v_select_64(wins, v_index, best_index);
+            }
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));

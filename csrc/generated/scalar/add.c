@@ -11,7 +11,7 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s32(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         float* const target = output + cell * 1 + 0;
@@ -32,26 +32,6 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s32(
         float* const target = output + cell * 1 + 0;
         *target += input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -162,7 +142,7 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s64(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         float* const target = output + cell * 1 + 0;
@@ -183,26 +163,6 @@ OUT_OF_LINE ptrdiff_t f32_add_scatter_s64(
         float* const target = output + cell * 1 + 0;
         *target += input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        float* const target = output + cell * 1 + 0;
-        *target += input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -315,7 +275,7 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s32(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         double* const target = output + cell * 1 + 0;
@@ -336,26 +296,6 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s32(
         double* const target = output + cell * 1 + 0;
         *target += input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -466,7 +406,7 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s64(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         double* const target = output + cell * 1 + 0;
@@ -487,26 +427,6 @@ OUT_OF_LINE ptrdiff_t f64_add_scatter_s64(
         double* const target = output + cell * 1 + 0;
         *target += input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        double* const target = output + cell * 1 + 0;
-        *target += input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {

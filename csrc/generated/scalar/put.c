@@ -11,7 +11,7 @@ OUT_OF_LINE ptrdiff_t u8_put_scatter_s32(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint8_t* const target = output + cell * 1 + 0;
@@ -32,26 +32,6 @@ OUT_OF_LINE ptrdiff_t u8_put_scatter_s32(
         uint8_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -172,7 +152,7 @@ OUT_OF_LINE ptrdiff_t u8_put_scatter_s64(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint8_t* const target = output + cell * 1 + 0;
@@ -193,26 +173,6 @@ OUT_OF_LINE ptrdiff_t u8_put_scatter_s64(
         uint8_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint8_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -335,7 +295,7 @@ OUT_OF_LINE ptrdiff_t u16_put_scatter_s32(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint16_t* const target = output + cell * 1 + 0;
@@ -356,26 +316,6 @@ OUT_OF_LINE ptrdiff_t u16_put_scatter_s32(
         uint16_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -496,7 +436,7 @@ OUT_OF_LINE ptrdiff_t u16_put_scatter_s64(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint16_t* const target = output + cell * 1 + 0;
@@ -517,26 +457,6 @@ OUT_OF_LINE ptrdiff_t u16_put_scatter_s64(
         uint16_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -659,7 +579,7 @@ OUT_OF_LINE ptrdiff_t u32_put_scatter_s32(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint32_t* const target = output + cell * 1 + 0;
@@ -680,26 +600,6 @@ OUT_OF_LINE ptrdiff_t u32_put_scatter_s32(
         uint32_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -820,7 +720,7 @@ OUT_OF_LINE ptrdiff_t u32_put_scatter_s64(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint32_t* const target = output + cell * 1 + 0;
@@ -841,26 +741,6 @@ OUT_OF_LINE ptrdiff_t u32_put_scatter_s64(
         uint32_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint32_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -983,7 +863,7 @@ OUT_OF_LINE ptrdiff_t u64_put_scatter_s32(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint64_t* const target = output + cell * 1 + 0;
@@ -1004,26 +884,6 @@ OUT_OF_LINE ptrdiff_t u64_put_scatter_s32(
         uint64_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
@@ -1144,7 +1004,7 @@ OUT_OF_LINE ptrdiff_t u64_put_scatter_s64(
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
   if (channels == 1) {
-    for (; i + 8 <= stop; i += 8) {
+    for (; i + 4 <= stop; i += 4) {
       cell = index[i + 0];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
         uint64_t* const target = output + cell * 1 + 0;
@@ -1165,26 +1025,6 @@ OUT_OF_LINE ptrdiff_t u64_put_scatter_s64(
         uint64_t* const target = output + cell * 1 + 0;
         *target = input[i + 3];
       } else if (cell != -1) return i + 3;
-      cell = index[i + 4];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 4];
-      } else if (cell != -1) return i + 4;
-      cell = index[i + 5];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 5];
-      } else if (cell != -1) return i + 5;
-      cell = index[i + 6];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 6];
-      } else if (cell != -1) return i + 6;
-      cell = index[i + 7];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint64_t* const target = output + cell * 1 + 0;
-        *target = input[i + 7];
-      } else if (cell != -1) return i + 7;
     }
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {

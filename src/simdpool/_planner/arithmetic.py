@@ -102,6 +102,9 @@ class Extremum:
     def is_closed(self, source: View, taps: int) -> bool:
         return True
 
+    def loads_cheaply(self, source: View, taps: int) -> bool:
+        return self._reducer[0] != "k" and source.kind not in ("f16", "bf16")
+
     def can_finish(self, source: View) -> bool:
         return True
 
@@ -160,6 +163,10 @@ class Sum:
     def is_closed(self, source: View, taps: int) -> bool:
         """Whether short passes can add so many taps in all without a change of type."""
         return self.result(source) == source.kind and (self._floating or taps <= self.capacity(source))
+
+    def loads_cheaply(self, source: View, taps: int) -> bool:
+        """Whether a second pass would add no conversions."""
+        return self.is_closed(source, taps)
 
     def can_finish(self, source: View) -> bool:
         """Whether a pass over `source` can write the result, with no finish kernel after it."""

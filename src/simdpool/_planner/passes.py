@@ -92,6 +92,12 @@ class Pass:
         """Whether the pixels along the last pooled axis follow each other without gaps."""
         return self.axes[-1].input_stride == self.axes[-1].output_stride == self.channels
 
+    @property
+    def fills_a_vector(self) -> bool:
+        """Whether some kernel takes a run of channels with no slow partial loads."""
+        vectors = [kernel for kernel in self.kernels("taps", "9p") if kernel.lanes > 1]
+        return not vectors or any([kernel.masked or kernel.lanes <= self.channels for kernel in vectors])
+
     def kernels(self, family: str, variant: str = "any") -> tuple[Kernel, ...]:
         return kernels(self.program.settings.isa, self.reducer, family, variant)
 

@@ -21,6 +21,7 @@ MOST_RUNS = 9  # rows, or taps, that a pass reads at once, unless it adds whole 
 LONG_RUN = 8  # vectors of channels from which kernels align their loads, and fold four taps at a time
 _MOST_ADDED = 1024  # taps in one pass over several axes, each of which needs a pointer
 _RUNGS = 5
+_SHORT_ROW = 1024  # bytes
 _SMALL_PLANE = 768  # cells
 _WIDEST_SLIDE = 2048  # bytes of a pixel that slide takes at once
 _TALLEST_LADDER = 20  # rows; beyond that, a scan of its own has less to do
@@ -37,6 +38,24 @@ def _is_small(axes: list[Axis], most_taps: int, forced: bool) -> bool:
     return tap_count(axes) <= most_taps and segment_count(axes) <= MOST_STEPS
 
 
+def _rereads(axes: Sequence[Axis]) -> float:
+    """How many windows hold a cell, on average."""
+    return math.prod([w.taps * w.outputs / w.inputs for w, *_ in axes])
+
+
+def _has_few_rows(job: Pass, forced: bool) -> bool:
+    """Whether a pass along the last axis can fold the other axes' rows as it goes."""
+    outer = job.axes[:-1]
+    is_short = job.axes[-1].windows.inputs * job.channels * job.source.itemsize <= _SHORT_ROW
+    return _is_small(outer, 16 if is_short and len(outer) > 1 and _rereads(outer) <= 1 else MOST_RUNS, forced)
+
+
+def _is_quicker_by_rows(job: Pass) -> bool:
+    """Whether windows at stride 1 had better go axis by axis, where few channels make whole rows one run."""
+    is_flat = len(job.axes) > 1 and job.has_dense_rows and job.axes[-1].windows.pattern()[2:] == (1, 1)
+    return is_flat and job.channels < 2 * job.lanes and job.arithmetic.loads_cheaply(job.source, job.taps)
+
+
 def _undilated(axis: Axis) -> Sliding | None:
     return axis.windows if isinstance(axis.windows, Sliding) and axis.windows.dilation == 1 else None
 
@@ -51,7 +70,7 @@ def _adds_whole_windows(job: Pass) -> bool:
     """Whether a sum over several axes is quicker in one pass, though that reads shared cells again."""
     if job.arithmetic.idempotent or len(job.axes) < 2 or job.lanes == 1 or job.channels < 2 * job.lanes:
         return False
-    reads = job.taps * math.prod([axis.windows.outputs / axis.windows.inputs for axis in job.axes])
+    reads = _rereads(job.axes)
     most_reads = 3 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
     most_taps = min(_most_added(job, chains=16), _MOST_ADDED)
     return reads <= most_reads and job.taps <= most_taps and segment_count(job.axes) <= MOST_STEPS
@@ -64,10 +83,16 @@ def taps(job: Pass, forced: bool) -> View | None:
         last = job.axes[-1].windows
         # At stride 1 a row is one run, but each of its borders is a run of one pixel.
         is_flat = job.has_dense_rows and last.pattern()[2:] == (1, 1)
-        if job.is_narrow and not (
-            is_flat and last.outputs * job.channels >= job.lanes * (16 * last.segment_count() - 15.5)
-        ):
+        run = last.outputs * job.channels / job.lanes  # vectors
+        if job.is_narrow and not (is_flat and run >= 16 * last.segment_count() - 15.5):
             return None
+        if job.is_narrow and run < 1 and len(job.axes) > 1 and job.kernels("gather"):
+            return None
+        doubles = job.arithmetic.idempotent and job.source.itemsize < 4 and last.step == len(job.axes) == 1
+        if job.taps > 4 and (_is_quicker_by_rows(job) or (doubles and job.is_narrow and run >= 64)):
+            return None  # two short passes load less
+        if not job.fills_a_vector and job.has_dense_rows and not is_flat:
+            return None  # gather or spans, which load and store whole vectors all the same
         has_blocks = job.reducer == "f32_sum" and job.channels > 2 * job.lanes  # which take any number
         is_unrolled = job.arithmetic.idempotent or not 4 < job.taps < 9
         if len(job.axes) == 1 and not (is_unrolled or has_blocks or job.is_narrow):
@@ -82,7 +107,7 @@ def unzip(job: Pass, forced: bool) -> View | None:
     if job.channels > 1 or not job.fits or not job.has_dense_rows or not (w := _undilated(job.axes[-1])):
         return None
     choices = job.kernels("unzip", f"{w.kernel}s{w.stride}")
-    if not choices or w.before > w.kernel - w.stride or not _is_small(job.axes[:-1], MOST_RUNS, forced):
+    if not choices or w.before > w.kernel - w.stride or not _has_few_rows(job, forced):
         return None
     inputs, outputs = w.inputs, w.outputs
     joins_rows = w.kernel == w.stride and merged(job.loops)[-1:] and job.loops[-1][1:3] == (inputs, outputs)
@@ -148,25 +173,40 @@ def gather(job: Pass, forced: bool) -> View | None:
     choices = job.kernels("gather")
     if not choices or not job.fits or not job.has_dense_rows:
         return None
-    if not _is_small(job.axes[:-1], MOST_RUNS, forced):
+    if not _has_few_rows(job, forced):
         return None
     windows, lanes = job.axes[-1].windows, choices[-1].lanes
     per_block = pixels_per_block(windows, job.channels, lanes)
     if per_block == 0 or windows.inputs * job.channels >= 2**31:
         return None
     if not forced:
-        if not job.is_narrow or per_block < min(2, windows.outputs):
+        if not (job.is_narrow or not job.fills_a_vector) or per_block < min(
+            1 + job.is_narrow, windows.outputs
+        ):
             return None
         is_long_row = windows.outputs * job.channels > lanes
-        is_long = windows.outputs * job.channels > (4 * lanes if windows.taps <= 5 else lanes)
-        if windows.pattern()[2:] == (1, 1) and is_long and windows.taps > 2:
+        is_long = windows.outputs * job.channels > (4 * lanes if 2 < windows.taps <= 5 else lanes)
+        if windows.pattern()[2:] == (1, 1) and is_long and (windows.taps > 2 or job.taps > 4):
             return None  # shifted loads do as well as lookups, and doubling needs fewer
         if is_long_row and math.prod([w.outputs / w.inputs for w, *_ in job.axes[:-1]]) >= 2:
             return None  # spread each row once, and then copy it
+        # A row is read for every window that holds it. Bytes would have to widen again in a second pass.
+        rereads = _rereads(job.axes[:-1])
+        widens = 1 < job.source.itemsize < choices[-1].entry.lane_bytes
+        if (widens and rereads > 3) or (len(job.axes) > 2 and rereads > 5):
+            return None
+        is_slow = lanes <= 8 and not choices[-1].masked  # a lookup takes several steps, for few outputs
+        if (
+            is_slow
+            and min(tap_count(job.axes[:-1]), windows.taps) >= 7
+            and windows.inputs >= 16 * lanes
+            and (widens or rereads > 1)
+        ):
+            return None
         rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
         # Of a block, at most. Only where there are masks is a lookup one instruction.
-        taps_per_output = 2 if choices[-1].masked or job.source.itemsize < 4 else 1.25
-        if windows.outputs > 1 and len(job.axes) > 1:
+        taps_per_output = 2 if choices[-1].masked or choices[-1].entry.lane_bytes < 4 else 1.25
+        if len(job.axes) > 1 and (windows.outputs > 1 or 2 * windows.inputs <= lanes):
             taps_per_output = 4  # as collapse would take a pass more
         if job.channels == 1 and windows.taps > taps_per_output * per_block * rows_at_once:
             return None  # collapse
@@ -234,7 +274,9 @@ def bands(job: Pass, forced: bool) -> View | None:
     assert isinstance(down, Sliding)
     if not choices or w.outputs < choices[-1].lanes or down.outputs < 4:
         return None
-    if not forced and (choices[-1].lanes < job.lanes or w.outputs < 9 * job.lanes):
+    if not forced and (
+        choices[-1].lanes < job.lanes or w.outputs < (9 if job.source.itemsize > 1 else 16) * job.lanes
+    ):
         return None  # descend, as each band is slow to start
     if any(
         [along.before not in (0, 1) or along.outputs - along.before >= along.inputs for along in (down, w)]
@@ -251,8 +293,10 @@ def descend(job: Pass, forced: bool) -> View | None:
     choices = job.kernels("descend", f"{w.kernel}s{w.stride}")
     if not choices or (choices[-1].masked and (w.kernel - 1) * job.channels > choices[-1].lanes):
         return None
-    run = max(w.outputs, w.kernel - 1) * job.channels
-    return job.add_planes("descend", fitting(choices, run))
+    kernel, run = fitting(choices, max(w.outputs, w.kernel - 1) * job.channels), w.outputs * job.channels
+    if not forced and run < kernel.lanes and not kernel.masked and job.axes[0].output_stride != run:
+        return None  # its short rows could not spill, and would each go through the checks
+    return job.add_planes("descend", kernel)
 
 
 def rungs(job: Pass) -> list[int] | None:
@@ -300,6 +344,8 @@ def slide(job: Pass, forced: bool) -> View | None:
         return None
     if not forced and w.stride == 2 and job.channels * job.source.itemsize > _WIDEST_SLIDE:
         return None  # it would take each pixel in parts, which reads worse than loading some twice
+    if not forced and w.kernel == 3 and _is_quicker_by_rows(job):
+        return None
     if not forced and w.kernel == 3 and not job.arithmetic.idempotent and job.channels >= job.lanes:
         down = job.axes[0].windows
         if min(down.outputs, w.outputs) == 1 or (w.stride == 2 and w.outputs < 8 and w.is_padded):
@@ -364,7 +410,9 @@ def patches(job: Pass, forced: bool) -> View | None:
     else:
         # A gather takes several small windows at once. Under wide ones, whole rows stream better.
         is_wide = across.taps > kernel.lanes + 2 and down.inputs * across.inputs > _SMALL_PLANE
-        is_quickest = down.taps >= 3 and across.taps >= 5 and not is_wide
+        is_quickest = (
+            down.taps >= 3 and across.taps >= 5 and across.inputs > 2.5 * across.outputs and not is_wide
+        )
     if not forced and not (is_quickest and planes >= 4):
         return None
     target, (firsts, counts) = job.commit("patches"), down.table()

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Container, Sequence
 
+from .._isa import kernels
 from .._windows import Sliding, Windows, adaptive, unpooled
 from . import single_pass
-from .arithmetic import Arithmetic, Sum
+from .arithmetic import ACCUMULATORS, Arithmetic, Sum
 from .blocks import blocks
 from .doubling import double, fill_margins
 from .finish import finish
@@ -31,7 +32,7 @@ def reduce(
             result = STRATEGIES[forced](job, True) or (forced in _FOR_ONE_AXIS and separable(job, True))
             if result:
                 return result
-        elif result := blocks(job) or single_pass.fill(job) or single_pass.halve(job):
+        elif result := blocks(job) or single_pass.fill(job) or single_pass.halve(job) or _widened_square(job):
             return result
         for strategy in STRATEGIES.values():
             if result := strategy(job, False):
@@ -78,11 +79,12 @@ def _widened(job: Pass, source: View, windows: Sequence[Windows], target: View) 
 
 
 def widening(job: Pass, forced: bool) -> View | None:
-    """Copies first, if the accumulators are full or only the wider type has the kernels for short runs."""
+    """Copies first, if the accumulators are full or only the wider type has the kernels that suit."""
     if job.arithmetic.idempotent or job.arithmetic.is_closed(job.source, job.taps):
         return None
     is_full = not job.fits and job.source.buffer == SCRATCH
-    lacks_kernels = job.is_narrow and job.taps < job.lanes and not job.kernels("scan")
+    overlap = job.taps * math.prod([w.outputs / w.inputs for w, *_ in job.axes])
+    lacks_kernels = ((job.is_narrow and job.taps < job.lanes) or overlap >= 8) and not job.kernels("scan")
     is_small = math.prod([along.inputs for along in job.windows]) <= 2**20
     if not is_full and not (is_small and (forced or lacks_kernels)):
         return None
@@ -90,6 +92,17 @@ def widening(job: Pass, forced: bool) -> View | None:
     same = [unpooled(along.inputs) for along in job.windows]
     wider = _widened(job, job.source, same, scratch_for(same))
     return reduce(job.program, job.arithmetic, wider, job.windows, job.target)
+
+
+def _widened_square(job: Pass) -> View | None:
+    """Only some sums have a `descend` for 5 x 5. It pays for a copy to float32."""
+    w, kind = single_pass.square(job), job.source.kind
+    if not w or (w.kernel, w.stride) != (5, 1) or not job.is_narrow or job.kernels("descend", "5s1"):
+        return None
+    has_wider = ACCUMULATORS.get(kind) == "f32" and kernels(
+        job.program.settings.isa, "f32_sum", "descend", "5s1"
+    )
+    return widening(job, True) if has_wider else None
 
 
 def doubling(job: Pass, forced: bool) -> View | None:
@@ -108,8 +121,12 @@ def doubling(job: Pass, forced: bool) -> View | None:
             is_sparse = job.channels == 1 < along.dilation and along.stride <= job.lanes
             if overlap < 4 and along.stride > 1 and not is_sparse:
                 return None
-            if job.channels == along.dilation == 1 and along.taps + 6 * job.lanes < 20 * along.stride:
-                return None  # collapse, as most of the doubled windows would be dropped
+            drops_most = (
+                along.taps + 6 * job.lanes < 20 * along.stride
+                or 8 * along.outputs <= along.inputs <= 4 * job.lanes
+            )
+            if job.channels == along.dilation == 1 and drops_most:
+                return None  # collapse, as few of the doubled windows would be kept
         elif overlap < 8 or (
             along.stride == along.dilation == 1 and along.taps <= job.arithmetic.capacity(job.source)
         ):

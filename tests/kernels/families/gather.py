@@ -37,7 +37,7 @@ def build(kernel, dice, planes, rows, outputs, per_block):
         sources[0] = (2 * np.arange(lanes) + np.arange(lookups)[:, None]) % width
     elif kernel.operation == "sum":
         sources[dice.arrays.random(sources.shape) < 0.2] = -1
-    lane_indices = dice.arrays.integers(0, 60, sources.shape)
+    lane_indices = dice.arrays.integers(1, 4, sources.shape).cumsum(axis=1)
     tables = _as_bytes(sources, entry(kernel))
     if is_arg:
         index_vectors = lane_indices.astype(f"i{entry(kernel).lane_index_bytes}").view(np.uint8)
@@ -51,7 +51,7 @@ def build(kernel, dice, planes, rows, outputs, per_block):
     chosen, block_indices = dice.arrays.integers(0, [[len(sources)], [40]], (2, block_count))
     blocks = np.stack([firsts, block * per_block, chosen * lookups * (1 + is_arg), block_indices], axis=1)
     offsets, span = cross_offsets(cross, firsts[-1] + width, dice)
-    cross_indices = dice.arrays.integers(0, 40, cross)
+    cross_indices = dice.between(0, 9) + 3 * lookups * np.arange(cross)
     rows = loop(rows, span, outputs, dice, extra=dice.between(0, 9))
     planes = loop(
         planes, rows["count"] * rows["input"], rows["count"] * rows["output"], dice, dice.between(0, 9)
