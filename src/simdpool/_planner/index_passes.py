@@ -1,7 +1,6 @@
 """One pass over a tile that finds indices too, and the choice of its kernel family."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -95,10 +94,6 @@ class IndexPass:
         if 4 * self.channels <= self.lanes:
             return shrinkage >= 2 * self.per_block()
         return shrinkage >= (8 if self.channels < self.lanes else 16)
-
-    def overlap(self) -> float:
-        """How many windows hold a cell, on average."""
-        return tap_count(self.axes) * math.prod([w.outputs / w.inputs for w, *_ in self.axes])
 
     def crosses(self, own_shapes: bool) -> list[_Cross]:
         """The segments of all axes but the last. With `own_shapes` an index counts rows of its own window."""

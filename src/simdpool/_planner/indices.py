@@ -10,7 +10,7 @@ from .._problem import Reduction
 from .._windows import Adaptive, Windows, unpooled
 from .index_passes import IndexPass, Numbering
 from .memory import View, scratch_for
-from .passes import segment_count, tap_count
+from .passes import rereads, segment_count, tap_count
 from .program import Program
 from .values import add_clamp
 
@@ -36,7 +36,7 @@ def add_indices(
     prior = None
     forced = program.settings.strategy
     # Axis by axis, a tap costs twice as much, and more at a stride, which skips some of the first pass.
-    overlap = job.overlap()
+    overlap = rereads(job.axes)
     factor = 2 if overlap > 8 else 3
     is_large = overlap > 3 and tap_count(job.axes) > factor * sum([axis.windows.taps for axis in job.axes])
     is_long = tap_count(job.axes[:-1]) > 256 or segment_count(job.axes[:-1]) > MOST_STEPS

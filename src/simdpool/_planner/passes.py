@@ -48,6 +48,15 @@ def tap_count(axes: Sequence[Axis]) -> int:
     return math.prod([axis.windows.taps for axis in axes])
 
 
+def rereads(axes: Sequence[Axis]) -> float:
+    """How many windows hold a cell, on average."""
+    return math.prod([w.taps * w.outputs / w.inputs for w, *_ in axes])
+
+
+def undilated(axis: Axis) -> Sliding | None:
+    return axis.windows if isinstance(axis.windows, Sliding) and axis.windows.dilation == 1 else None
+
+
 def walk(axis: Axis) -> tuple[int, ...]:
     """A struct simdpool_walk."""
     w = axis.windows

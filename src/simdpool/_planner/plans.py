@@ -13,9 +13,9 @@ from .._problem import Problem, Reduction
 from .._windows import Sliding, unpooled
 from .arithmetic import Sum, params
 from .finish import finish
+from .limits import may_take_one_pass
 from .memory import EXTRA_INPUT, EXTRA_OUTPUT, INPUT, OUTPUT, Axis, View, scratch, scratch_for
 from .program import NeedsScratchError, Plan, Program
-from .single_pass import may_take_one_pass
 from .strategies import reduce
 from .tiles import TILE_BYTES, borders_are_cheap, regions, simplified, streaming_shape, tile_shape
 from .values import add_values, reads_twice

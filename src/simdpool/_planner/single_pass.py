@@ -1,63 +1,19 @@
-"""The strategies that pool in one pass, one for each kernel family.
+"""Strategies that pool in one pass, one for each kernel family. `squares.py` and `gathers.py` have more.
 
 Each returns the view that it wrote, or None if it cannot do the job, or should not and is not `forced`.
 """
 
-import math
-from collections.abc import Sequence
-
 from .._isa import best_for, fitting
 from .._native import lib
-from .._windows import Adaptive, Sliding, Windows, unpooled
-from .arithmetic import Sum
-from .lookups import Row, lookups, pixels_per_block
+from .._windows import Adaptive, unpooled
+from .limits import MOST_RUNS, MOST_STEPS, has_few_rows, is_quicker_by_rows, is_small
 from .memory import SCRATCH, Axis, View, merged, scratch
-from .passes import Cross, Pass, segment_count, tap_count, walk, window_table
+from .passes import Cross, Pass, rereads, segment_count, undilated, walk, window_table
 from .program import own
 
-MOST_STEPS = 27  # for one pass; with more, axis by axis is cheaper
-MOST_FORCED_STEPS = 1000
-MOST_RUNS = 9  # rows, or taps, that a pass reads at once, unless it adds whole windows
 LONG_RUN = 8  # vectors of channels from which kernels align their loads, and fold four taps at a time
 _MOST_ADDED = 1024  # taps in one pass over several axes, each of which needs a pointer
-_RUNGS = 5
-_SHORT_ROW = 1024  # bytes
 _SMALL_PLANE = 768  # cells
-_WIDEST_SLIDE = 2048  # bytes of a pixel that slide takes at once
-_TALLEST_LADDER = 20  # rows; beyond that, a scan of its own has less to do
-
-
-def may_take_one_pass(windows: Sequence[Windows]) -> bool:
-    """False if it is plain, without planning, that no strategy here takes these windows."""
-    return math.prod([along.taps for along in windows if along.pools][:-1]) <= MOST_RUNS
-
-
-def _is_small(axes: list[Axis], most_taps: int, forced: bool) -> bool:
-    if forced:
-        return segment_count(axes) <= MOST_FORCED_STEPS and tap_count(axes) <= MOST_FORCED_STEPS
-    return tap_count(axes) <= most_taps and segment_count(axes) <= MOST_STEPS
-
-
-def _rereads(axes: Sequence[Axis]) -> float:
-    """How many windows hold a cell, on average."""
-    return math.prod([w.taps * w.outputs / w.inputs for w, *_ in axes])
-
-
-def _has_few_rows(job: Pass, forced: bool) -> bool:
-    """Whether a pass along the last axis can fold the other axes' rows as it goes."""
-    outer = job.axes[:-1]
-    is_short = job.axes[-1].windows.inputs * job.channels * job.source.itemsize <= _SHORT_ROW
-    return _is_small(outer, 16 if is_short and len(outer) > 1 and _rereads(outer) <= 1 else MOST_RUNS, forced)
-
-
-def _is_quicker_by_rows(job: Pass) -> bool:
-    """Whether windows at stride 1 had better go axis by axis, where few channels make whole rows one run."""
-    is_flat = len(job.axes) > 1 and job.has_dense_rows and job.axes[-1].windows.pattern()[2:] == (1, 1)
-    return is_flat and job.channels < 2 * job.lanes and job.arithmetic.loads_cheaply(job.source, job.taps)
-
-
-def _undilated(axis: Axis) -> Sliding | None:
-    return axis.windows if isinstance(axis.windows, Sliding) and axis.windows.dilation == 1 else None
 
 
 def _most_added(job: Pass, chains: int = 4) -> int:
@@ -70,14 +26,14 @@ def _adds_whole_windows(job: Pass) -> bool:
     """Whether a sum over several axes is quicker in one pass, though that reads shared cells again."""
     if job.arithmetic.idempotent or len(job.axes) < 2 or job.lanes == 1 or job.channels < 2 * job.lanes:
         return False
-    reads = _rereads(job.axes)
+    reads = rereads(job.axes)
     most_reads = 3 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
     most_taps = min(_most_added(job, chains=16), _MOST_ADDED)
     return reads <= most_reads and job.taps <= most_taps and segment_count(job.axes) <= MOST_STEPS
 
 
 def taps(job: Pass, forced: bool) -> View | None:
-    if not (job.fits and _is_small(job.axes, MOST_RUNS, forced)) and not _adds_whole_windows(job):
+    if not (job.fits and is_small(job.axes, MOST_RUNS, forced)) and not _adds_whole_windows(job):
         return None
     if job.axes and not forced:
         last = job.axes[-1].windows
@@ -89,7 +45,7 @@ def taps(job: Pass, forced: bool) -> View | None:
         if job.is_narrow and run < 1 and len(job.axes) > 1 and job.kernels("gather"):
             return None
         doubles = job.arithmetic.idempotent and job.source.itemsize < 4 and last.step == len(job.axes) == 1
-        if job.taps > 4 and (_is_quicker_by_rows(job) or (doubles and job.is_narrow and run >= 64)):
+        if job.taps > 4 and (is_quicker_by_rows(job) or (doubles and job.is_narrow and run >= 64)):
             return None  # two short passes load less
         if not job.fills_a_vector and job.has_dense_rows and not is_flat:
             return None  # gather or spans, which load and store whole vectors all the same
@@ -104,10 +60,10 @@ def taps(job: Pass, forced: bool) -> View | None:
 
 
 def unzip(job: Pass, forced: bool) -> View | None:
-    if job.channels > 1 or not job.fits or not job.has_dense_rows or not (w := _undilated(job.axes[-1])):
+    if job.channels > 1 or not job.fits or not job.has_dense_rows or not (w := undilated(job.axes[-1])):
         return None
     choices = job.kernels("unzip", f"{w.kernel}s{w.stride}")
-    if not choices or w.before > w.kernel - w.stride or not _has_few_rows(job, forced):
+    if not choices or w.before > w.kernel - w.stride or not has_few_rows(job, forced):
         return None
     inputs, outputs = w.inputs, w.outputs
     joins_rows = w.kernel == w.stride and merged(job.loops)[-1:] and job.loops[-1][1:3] == (inputs, outputs)
@@ -146,215 +102,8 @@ def fill(job: Pass) -> View | None:
     return target
 
 
-def halve(job: Pass) -> View | None:
-    """Plain means of 2 x 2 pixels in images of integers. Not among the strategies to force either."""
-    arithmetic, choices = job.arithmetic, job.kernels("halve")
-    if not choices or not 2 <= job.channels <= 4 or not square(job) or not job.has_dense_rows:
-        return None
-    if not all(
-        [
-            (w := _undilated(axis)) and w.kernel == w.stride == 2 and not (w.before or w.is_padded)
-            for axis in job.axes
-        ]
-    ):
-        return None
-    assert isinstance(arithmetic, Sum)
-    down, run = job.axes[0], job.axes[1].windows.outputs * job.channels
-    if job.target.buffer == SCRATCH or arithmetic.divisors != 4 or arithmetic.reduction.clamp or run < 32:
-        return None
-    target, below = job.commit("halve"), down.input_stride
-    loops = own(merged([*job.loops, (down.windows.outputs, 2 * below, down.output_stride, 0)]), 1)
-    rows = Cross(0, 0, loops, [0, below])
-    job.add(choices[-1], "halve", (loops[-1], below, job.channels, run), rows, loops, 1, 2 * run, run)
-    return target
-
-
-def gather(job: Pass, forced: bool) -> View | None:
-    choices = job.kernels("gather")
-    if not choices or not job.fits or not job.has_dense_rows:
-        return None
-    if not _has_few_rows(job, forced):
-        return None
-    windows, lanes = job.axes[-1].windows, choices[-1].lanes
-    per_block = pixels_per_block(windows, job.channels, lanes)
-    if per_block == 0 or windows.inputs * job.channels >= 2**31:
-        return None
-    if not forced:
-        if not (job.is_narrow or not job.fills_a_vector) or per_block < min(
-            1 + job.is_narrow, windows.outputs
-        ):
-            return None
-        is_long_row = windows.outputs * job.channels > lanes
-        is_long = windows.outputs * job.channels > (4 * lanes if 2 < windows.taps <= 5 else lanes)
-        if windows.pattern()[2:] == (1, 1) and is_long and (windows.taps > 2 or job.taps > 4):
-            return None  # shifted loads do as well as lookups, and doubling needs fewer
-        if is_long_row and math.prod([w.outputs / w.inputs for w, *_ in job.axes[:-1]]) >= 2:
-            return None  # spread each row once, and then copy it
-        # A row is read for every window that holds it. Bytes would have to widen again in a second pass.
-        rereads = _rereads(job.axes[:-1])
-        widens = 1 < job.source.itemsize < choices[-1].entry.lane_bytes
-        if (widens and rereads > 3) or (len(job.axes) > 2 and rereads > 5):
-            return None
-        is_slow = lanes <= 8 and not choices[-1].masked  # a lookup takes several steps, for few outputs
-        if (
-            is_slow
-            and min(tap_count(job.axes[:-1]), windows.taps) >= 7
-            and windows.inputs >= 16 * lanes
-            and (widens or rereads > 1)
-        ):
-            return None
-        rows_at_once = max(2 * lanes // windows.inputs, 1) if len(job.axes) == 1 else 1
-        # Of a block, at most. Only where there are masks is a lookup one instruction.
-        taps_per_output = 2 if choices[-1].masked or choices[-1].entry.lane_bytes < 4 else 1.25
-        if len(job.axes) > 1 and (windows.outputs > 1 or 2 * windows.inputs <= lanes):
-            taps_per_output = 4  # as collapse would take a pass more
-        if job.channels == 1 and windows.taps > taps_per_output * per_block * rows_at_once:
-            return None  # collapse
-
-    target = job.commit("gather")
-    for cross in job.crosses(job.axes[:-1]):
-        if not cross.offsets:
-            job.add_zeros(cross, windows.outputs * job.channels)
-            continue
-        kernel = (job.kernels("gather", f"{len(cross.offsets)}x{windows.taps}") or choices)[-1]
-        entry = kernel.entry
-        for row, part in _share_vectors(Row(windows, job.channels), cross, lanes):
-            found = lookups(row, lanes, entry.lane_bytes, entry.lookup_bytes, job.arithmetic.idempotent)
-            tables = job.program.table("char", found.tables)
-            for blocks, skipped, read, written, repeats in found.stretches:
-                table = job.program.table("struct simdpool_block", blocks)
-                rest = (
-                    written,
-                    len(blocks),
-                    table,
-                    found.lookups,
-                    tables,
-                    row.apart or lanes,
-                    found.folds_halves,
-                )
-                start = part._replace(target=part.target + skipped, loops=[*part.loops, repeats])
-                job.add_rows(kernel, "gather", rest, start, read, written)
-    return target
-
-
-def _share_vectors(row: Row, cross: Cross, lanes: int) -> list[tuple[Row, Cross]]:
-    """Groups short rows, as many to a vector as fit."""
-    *outer, (count, source_step, target_step, _) = own(merged(cross.loops), 1)
-    step = max(source_step, 1)
-    side_by_side = (2 * lanes - row.inputs) // step + 1
-    in_each_vector = (lanes - row.inputs) // step + 1
-    copies = min(count, lanes // row.outputs, max(side_by_side, 2 * in_each_vector))
-    apart = in_each_vector * step if copies > side_by_side else 0
-    if copies < 2 or target_step != row.outputs:
-        return [(row, cross)]
-    groups, left_over = divmod(count, copies)
-    loops = [*outer, (groups, copies * source_step, copies * target_step, 0)]
-    parts = [(Row(row.windows, row.channels, copies, source_step, apart), cross._replace(loops=loops))]
-    if left_over:
-        done = count - left_over
-        rest = Cross(
-            cross.source + done * source_step, cross.target + done * target_step, outer, cross.offsets
-        )
-        parts.append((Row(row.windows, row.channels, left_over, source_step, apart), rest))
-    return parts
-
-
-def square(job: Pass) -> Sliding | None:
-    """The windows across, if the job has two axes with the same kernel and stride."""
-    if len(job.axes) != 2 or not (down := _undilated(job.axes[0])) or not (w := _undilated(job.axes[1])):
-        return None
-    is_square = (down.kernel, down.stride) == (w.kernel, w.stride)
-    return w if is_square and w.kernel**2 <= job.arithmetic.capacity(job.source) else None
-
-
-def bands(job: Pass, forced: bool) -> View | None:
-    if not (w := square(job)) or (w.kernel, w.stride) != (3, 1) or job.channels > 1 or not job.has_dense_rows:
-        return None
-    down, choices = job.axes[0].windows, job.kernels("bands")
-    assert isinstance(down, Sliding)
-    if not choices or w.outputs < choices[-1].lanes or down.outputs < 4:
-        return None
-    if not forced and (
-        choices[-1].lanes < job.lanes or w.outputs < (9 if job.source.itemsize > 1 else 16) * job.lanes
-    ):
-        return None  # descend, as each band is slow to start
-    if any(
-        [along.before not in (0, 1) or along.outputs - along.before >= along.inputs for along in (down, w)]
-    ):
-        return None
-    if not job.arithmetic.idempotent and w.outputs + 2 > lib.SIMDPOOL_WIDEST_BAND:
-        return None
-    return job.add_planes("bands", choices[-1])
-
-
-def descend(job: Pass, forced: bool) -> View | None:
-    if not (w := square(job)) or not job.has_dense_rows or not job.is_narrow:
-        return None
-    choices = job.kernels("descend", f"{w.kernel}s{w.stride}")
-    if not choices or (choices[-1].masked and (w.kernel - 1) * job.channels > choices[-1].lanes):
-        return None
-    kernel, run = fitting(choices, max(w.outputs, w.kernel - 1) * job.channels), w.outputs * job.channels
-    if not forced and run < kernel.lanes and not kernel.masked and job.axes[0].output_stride != run:
-        return None  # its short rows could not spill, and would each go through the checks
-    return job.add_planes("descend", kernel)
-
-
-def rungs(job: Pass) -> list[int] | None:
-    """The shifts with which a ladder would take the last axis: each at most doubles the window."""
-    w, choices = _undilated(job.axes[-1]), job.kernels("ladder")
-    if not choices or not w or w.stride > 1 or not job.has_dense_rows or not job.is_narrow:
-        return None
-    if w.outputs * job.channels <= choices[-1].lanes:
-        return None
-    shifts, done = [], 1
-    for _ in range(_RUNGS):
-        more = min(done, w.kernel - done, choices[-1].lanes // job.channels)
-        shifts.append(more * job.channels)
-        done += more
-    return shifts if done == w.kernel else None
-
-
-def ladder(job: Pass, forced: bool) -> View | None:
-    if len(job.axes) > 2 or not (shifts := rungs(job)):
-        return None
-    own_loops = 3 - len(job.axes)
-    loops, across = own(job.loops, own_loops), job.axes[-1]
-    # With one axis, any loop serves as the rows.
-    down = job.axes[0] if own_loops == 1 else Axis(unpooled(loops[-1][0]), *loops[-1][1:3])
-    if not (rows := _undilated(down)) or rows.stride > 1 or rows.outputs < 4 or 1 < rows.kernel < 4:
-        return None
-    if not forced:
-        # Rows a multiple of 4 KiB apart compete for the ways of one set of the first-level cache.
-        per_set = (rows.kernel + 3) * math.gcd(down.input_stride * job.source.itemsize, 4096) / 4096
-        if job.taps <= 4 or rows.taps > _TALLEST_LADDER or per_set > 12:
-            return None
-        if square(job) and rows.kernel == 5 and across.windows.outputs * job.channels < 8 * job.lanes:
-            return None  # descend
-    target = job.commit("ladder")
-    arguments = ((loops[-own_loops], walk(down), walk(across), job.channels), rows.kernel, shifts)
-    kernel, start = job.kernels("ladder")[-1], Cross(0, 0, loops, [0])
-    job.add(kernel, "ladder", arguments, start, loops, own_loops, *job.reach(job.axes))
-    return target
-
-
-def slide(job: Pass, forced: bool) -> View | None:
-    if not (w := square(job)) or not (choices := job.kernels("slide", f"{w.kernel}s{w.stride}")):
-        return None
-    if not forced and 4 * job.channels < job.lanes and job.kernels("gather"):
-        return None
-    if not forced and w.stride == 2 and job.channels * job.source.itemsize > _WIDEST_SLIDE:
-        return None  # it would take each pixel in parts, which reads worse than loading some twice
-    if not forced and w.kernel == 3 and _is_quicker_by_rows(job):
-        return None
-    if not forced and w.kernel == 3 and not job.arithmetic.idempotent and job.channels >= job.lanes:
-        down = job.axes[0].windows
-        if min(down.outputs, w.outputs) == 1 or (w.stride == 2 and w.outputs < 8 and w.is_padded):
-            return None  # mostly borders, which sums have to mask
-    return job.add_planes("slide", fitting(choices, job.channels))
-
-
 def scan(job: Pass, forced: bool) -> View | None:
-    if len(job.axes) != 1 or not job.fits or not (w := _undilated(job.axes[0])) or w.stride != 1:
+    if len(job.axes) != 1 or not job.fits or not (w := undilated(job.axes[0])) or w.stride != 1:
         return None
     choices = [kernel for kernel in job.kernels("scan") if kernel.lanes <= job.channels]
     # Over few channels, `taps` does better with five, unless each of its loads has to widen.
@@ -397,7 +146,7 @@ def patches(job: Pass, forced: bool) -> View | None:
     count, loops = down.outputs * across.outputs, own(job.loops, 1)
     if not choices or count > lib.SIMDPOOL_MOST_PATCHES or row_outputs != across.outputs:
         return None
-    if not all([isinstance(axis.windows, Adaptive) or _undilated(axis) for axis in job.axes]):
+    if not all([isinstance(axis.windows, Adaptive) or undilated(axis) for axis in job.axes]):
         return None
     kernel, (planes, _, plane_outputs, _) = fitting(choices, across.taps), loops[-1]
     if planes > 1 and plane_outputs != count:
@@ -410,9 +159,8 @@ def patches(job: Pass, forced: bool) -> View | None:
     else:
         # A gather takes several small windows at once. Under wide ones, whole rows stream better.
         is_wide = across.taps > kernel.lanes + 2 and down.inputs * across.inputs > _SMALL_PLANE
-        is_quickest = (
-            down.taps >= 3 and across.taps >= 5 and across.inputs > 2.5 * across.outputs and not is_wide
-        )
+        is_small_window = down.taps < 3 or across.taps < 5 or across.inputs <= 2.5 * across.outputs
+        is_quickest = not is_small_window and not is_wide
     if not forced and not (is_quickest and planes >= 4):
         return None
     target, (firsts, counts) = job.commit("patches"), down.table()

@@ -5,13 +5,14 @@ from collections.abc import Callable, Container, Sequence
 
 from .._isa import kernels
 from .._windows import Sliding, Windows, adaptive, unpooled
-from . import single_pass
+from . import single_pass, squares
 from .arithmetic import ACCUMULATORS, Arithmetic, Sum
 from .blocks import blocks
 from .doubling import double, fill_margins
 from .finish import finish
+from .gathers import gather
 from .memory import SCRATCH, View, scratch, scratch_for
-from .passes import Cross, Pass
+from .passes import Cross, Pass, rereads
 from .program import Program
 from .stacking import pixels_to_stack, stack
 
@@ -32,7 +33,7 @@ def reduce(
             result = STRATEGIES[forced](job, True) or (forced in _FOR_ONE_AXIS and separable(job, True))
             if result:
                 return result
-        elif result := blocks(job) or single_pass.fill(job) or single_pass.halve(job) or _widened_square(job):
+        elif result := blocks(job) or single_pass.fill(job) or squares.halve(job) or _widened_square(job):
             return result
         for strategy in STRATEGIES.values():
             if result := strategy(job, False):
@@ -83,8 +84,8 @@ def widening(job: Pass, forced: bool) -> View | None:
     if job.arithmetic.idempotent or job.arithmetic.is_closed(job.source, job.taps):
         return None
     is_full = not job.fits and job.source.buffer == SCRATCH
-    overlap = job.taps * math.prod([w.outputs / w.inputs for w, *_ in job.axes])
-    lacks_kernels = ((job.is_narrow and job.taps < job.lanes) or overlap >= 8) and not job.kernels("scan")
+    needs_more = (job.is_narrow and job.taps < job.lanes) or rereads(job.axes) >= 8
+    lacks_kernels = needs_more and not job.kernels("scan")
     is_small = math.prod([along.inputs for along in job.windows]) <= 2**20
     if not is_full and not (is_small and (forced or lacks_kernels)):
         return None
@@ -96,12 +97,10 @@ def widening(job: Pass, forced: bool) -> View | None:
 
 def _widened_square(job: Pass) -> View | None:
     """Only some sums have a `descend` for 5 x 5. It pays for a copy to float32."""
-    w, kind = single_pass.square(job), job.source.kind
+    w, kind, isa = squares.square(job), job.source.kind, job.program.settings.isa
     if not w or (w.kernel, w.stride) != (5, 1) or not job.is_narrow or job.kernels("descend", "5s1"):
         return None
-    has_wider = ACCUMULATORS.get(kind) == "f32" and kernels(
-        job.program.settings.isa, "f32_sum", "descend", "5s1"
-    )
+    has_wider = ACCUMULATORS.get(kind) == "f32" and kernels(isa, "f32_sum", "descend", "5s1")
     return widening(job, True) if has_wider else None
 
 
@@ -113,7 +112,7 @@ def doubling(job: Pass, forced: bool) -> View | None:
     if not forced:
         if len(job.axes) > 2 and along.taps <= 5:
             return None  # the outermost axis first, which may leave a square
-        if len(job.axes) > 1 and single_pass.rungs(job):
+        if len(job.axes) > 1 and squares.rungs(job):
             return None  # or a ladder
         overlap = along.taps / along.stride
         if job.is_narrow:
@@ -121,10 +120,8 @@ def doubling(job: Pass, forced: bool) -> View | None:
             is_sparse = job.channels == 1 < along.dilation and along.stride <= job.lanes
             if overlap < 4 and along.stride > 1 and not is_sparse:
                 return None
-            drops_most = (
-                along.taps + 6 * job.lanes < 20 * along.stride
-                or 8 * along.outputs <= along.inputs <= 4 * job.lanes
-            )
+            is_short = 8 * along.outputs <= along.inputs <= 4 * job.lanes
+            drops_most = is_short or along.taps + 6 * job.lanes < 20 * along.stride
             if job.channels == along.dilation == 1 and drops_most:
                 return None  # collapse, as few of the doubled windows would be kept
         elif overlap < 8 or (
@@ -169,7 +166,7 @@ def doubling(job: Pass, forced: bool) -> View | None:
 
 def cascade(job: Pass, forced: bool) -> View | None:
     """A large square at stride 1 is small ones, one after the other, if cells may be folded twice."""
-    across = single_pass.square(job)
+    across = squares.square(job)
     if not across or across.stride > 1 or across.kernel <= 5 or across.kernel % 2 == 0:
         return None
     if not job.arithmetic.idempotent or across.kernel > MOST_CASCADED or not job.kernels("descend", "5s1"):
@@ -204,15 +201,15 @@ def stacking(job: Pass, forced: bool) -> View | None:
 # By preference.
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,
-    "ladder": single_pass.ladder,
-    "bands": single_pass.bands,
-    "descend": single_pass.descend,
-    "slide": single_pass.slide,
+    "ladder": squares.ladder,
+    "bands": squares.bands,
+    "descend": squares.descend,
+    "slide": squares.slide,
     "cascade": cascade,
     "scan": single_pass.scan,
     "taps": single_pass.taps,
     "patches": single_pass.patches,
-    "gather": single_pass.gather,
+    "gather": gather,
     "doubling": doubling,
     "separable": separable,
     "widening": widening,
