@@ -60,6 +60,8 @@ def routing(
     down, across = windows
     if channels == 1 and across.taps > 1 and across.inputs < kernel.lanes:
         return None  # with idle lanes, windows that overlap go quicker through a scatter
+    if channels == 1 and across.inputs <= 5:
+        return None  # a vector for each row of windows would be mostly idle
     if across.taps > 1 and dtype.itemsize == 4 and not kernel.masked:
         # Here a scatter is nearly as quick, and has no blocks to spend on borders and on a last vector.
         made = (down.inputs + 1) * (across.inputs + 1) * kernel.cost(channels) * kernel.lanes

@@ -109,6 +109,8 @@ def scan(job: Pass, forced: bool) -> View | None:
     # Over few channels, `taps` does better with five, unless each of its loads has to widen.
     widens = job.arithmetic.result(job.source) != job.source.kind
     fewest_taps = 5 if widens or job.channels >= 4 * job.lanes else 6
+    if job.channels < 4 * job.lanes and own(job.loops, 1)[-1][0] < 3 and job.arithmetic.idempotent:
+        fewest_taps = MOST_RUNS + 1  # it needs four vectors or four rows to keep busy
     if not choices or not (forced or (min(w.taps, 2 * w.outputs) >= fewest_taps and not job.is_narrow)):
         return None
     target = job.commit("scan")
