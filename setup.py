@@ -48,9 +48,9 @@ class BuildKernels(build_ext):
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             extension.extra_objects = list(pool.map(lambda job: self.compile_if_stale(*job), jobs))
         extension.depends = extension.extra_objects
-        extension.extra_link_args = (
-            [] if "-g" in FLAGS else ["-s"]
-        )  # only profilers and debuggers read symbols
+        # Only profilers and debuggers read the symbols.
+        wants_symbols = any(flag.startswith("-g") and flag != "-g0" for flag in FLAGS)
+        extension.extra_link_args = [] if wants_symbols else ["-s"]
         super().build_extension(extension)
 
     def compile_if_stale(self, source, flags):

@@ -166,17 +166,17 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for fold in ("max", "min"):
         # Many channels mean a network, and those take no min.
         families = (*EXTREME, SLIDE_5) if fold == "max" else EXTREME
-        singles = (*families, PATCHES) if fold == "max" else families
+        of_f32 = (*families, PATCHES) if fold == "max" else families
         for dtype, encodings in ENCODINGS.items():
             if fold == "min" and DTYPES[dtype].bits < 32:
                 continue  # the max kernels below do that, with one more xor
             # Where half floats go by their keys, h16 has all their other families.
-            own = singles if dtype == "f32" else families
+            own = of_f32 if dtype == "f32" else families
             yield tuple(
                 _reducer(dtype, fold, dtype, lane, (TAPS_9P,) if how == "key" else own, "extremum", how)
                 for how, lane in encodings
             )
-        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", singles, "extremum", "native"),)
+        yield (_reducer("f32", f"hasty{fold}", "f32", "f32", of_f32, "extremum", "native"),)
     yield (_reducer("h16", "max", "s16", "s16", (*EXTREME, SLIDE_5), "extremum", "half_key"),)
     for lane in ("u8", "s16"):
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, EXTREME, "extremum", "inverted"),)
@@ -184,9 +184,8 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
         some = (TAPS_9P, TAPS, COLLAPSE, UNZIP, GATHER)
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, some, "extremum", "inverted"),)
     for bits in (16, 32, 64):
-        keyed = tuple(
-            family for family in EXTREME if family not in (BANDS, DESCEND_5 if bits == 64 else None)
-        )
+        left_out = (BANDS, DESCEND_5) if bits == 64 else (BANDS,)
+        keyed = tuple(family for family in EXTREME if family not in left_out)
         yield (_reducer(f"k{bits}", "max", f"s{bits}", f"s{bits}", keyed, "extremum", "any_key"),)
 
 

@@ -65,6 +65,11 @@ class Windows(ABC):
     def cut(self, first: int, stop: int) -> tuple[int, Windows]:
         """Where the cells under these outputs start, and the windows over those cells alone."""
 
+    @property
+    def moves_by_one(self) -> bool:
+        """Whether, between the borders, each window is the one before moved on by a cell."""
+        return self.pattern()[2:] == (1, 1)
+
     def streak_count(self) -> int:
         """There are no more streaks than this."""
         return self.outputs

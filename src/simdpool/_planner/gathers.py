@@ -57,7 +57,7 @@ def _is_quickest(job: Pass, kernel: Kernel, per_block: int) -> bool:
         return False
     run = windows.outputs * job.channels
     is_long = run > (4 * lanes if 2 < windows.taps <= 5 else lanes)
-    if windows.pattern()[2:] == (1, 1) and is_long and (windows.taps > 2 or job.taps > 4):
+    if windows.moves_by_one and is_long and (windows.taps > 2 or job.taps > 4):
         return False  # shifted loads do as well as lookups, and doubling needs fewer
     if run > lanes and math.prod([w.outputs / w.inputs for w, *_ in outer]) >= 2:
         return False  # spread each row once, and then copy it

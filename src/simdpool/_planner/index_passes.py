@@ -88,7 +88,7 @@ class IndexPass:
         """Whether few channels under long windows leave lanes idle, or wait on one chain of comparisons."""
         if self.channels >= 2 * self.lanes or tap_count(self.axes[:-1]) < 4 or self.collapsing():
             return False
-        if self.axes[-1].windows.pattern()[2:] == (1, 1):
+        if self.axes[-1].windows.moves_by_one:
             return False  # a row of windows passes for the channels of one
         shrinkage = self.axes[0].windows.inputs / self.axes[0].windows.outputs
         if 4 * self.channels <= self.lanes:

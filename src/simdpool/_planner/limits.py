@@ -14,7 +14,7 @@ _SHORT_ROW = 1024  # bytes
 
 
 def may_take_one_pass(windows: Sequence[Windows]) -> bool:
-    """False if it is plain, without planning, that no strategy here takes these windows."""
+    """Whether to try a plan with no scratch. With more rows than this, few strategies could do without."""
     return math.prod([along.taps for along in windows if along.pools][:-1]) <= MOST_RUNS
 
 
@@ -33,5 +33,5 @@ def has_few_rows(job: Pass, forced: bool) -> bool:
 
 def is_quicker_by_rows(job: Pass) -> bool:
     """Whether windows at stride 1 had better go axis by axis, where few channels make whole rows one run."""
-    is_flat = len(job.axes) > 1 and job.has_dense_rows and job.axes[-1].windows.pattern()[2:] == (1, 1)
+    is_flat = len(job.axes) > 1 and job.has_dense_rows and job.axes[-1].windows.moves_by_one
     return is_flat and job.channels < 2 * job.lanes and job.arithmetic.loads_cheaply(job.source, job.taps)

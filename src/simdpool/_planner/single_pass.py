@@ -35,10 +35,10 @@ def _adds_whole_windows(job: Pass) -> bool:
 def taps(job: Pass, forced: bool) -> View | None:
     if not (job.fits and is_small(job.axes, MOST_RUNS, forced)) and not _adds_whole_windows(job):
         return None
-    if job.axes and not forced:
+    if not forced:
         last = job.axes[-1].windows
         # At stride 1 a row is one run, but each of its borders is a run of one pixel.
-        is_flat = job.has_dense_rows and last.pattern()[2:] == (1, 1)
+        is_flat = job.has_dense_rows and last.moves_by_one
         run = last.outputs * job.channels / job.lanes  # vectors
         if job.is_narrow and not (is_flat and run >= 16 * last.segment_count() - 15.5):
             return None
