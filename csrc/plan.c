@@ -60,7 +60,7 @@ static void call_kernel(struct tile* tile, const struct simdpool_step* step, str
   const struct simdpool_entry* entry = tile->hasty ? step->hasty : step->kernel;
   const void* input = address(tile, &step->input, at.input);
   void* output = address(tile, &step->output, at.output);
-  if (entry->taps) {
+  if (entry->is_taps) {
     const struct simdpool_taps* taps = &step->args.taps;
     entry->taps(taps->output_pixels, taps->kernel_elements, taps->channels, (const void* const*) taps->offsets,
                 (size_t) input, taps->input_pixel_stride, output, 0, taps->output_increment, step->params);

@@ -4,7 +4,10 @@
 #include <string.h>
 
 static int compare_key(const void* key, const void* entry) {
-  return strcmp(key, ((const struct simdpool_entry*) entry)->key);
+  const char* const words = ((const struct simdpool_entry*) entry)->words;
+  const size_t length = strlen(key);
+  const int order = strncmp(key, words, length);
+  return order != 0 ? order : -(words[length] > ' ');  // a key may not end inside a word
 }
 
 const struct simdpool_entry* simdpool_find(const char* key) {

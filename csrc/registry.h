@@ -11,10 +11,13 @@ struct simdpool_isa {
 };
 
 struct simdpool_entry {
-  const char* key;  // "isa reducer family variant"; the entries are sorted by it
-  const char* name;
-  simdpool_taps_kernel* taps;  // one of these two is set
-  simdpool_kernel* kernel;
+  // Each pointer costs 32 bytes of the extension, with its relocation, so there are only two.
+  const char* words;  // "isa reducer family variant name"; the entries are sorted by it
+  union {
+    simdpool_taps_kernel* taps;
+    simdpool_kernel* kernel;
+  };
+  bool is_taps;
   uint8_t lanes;
   uint8_t lane_bytes;
   uint8_t lookup_bytes;      // gather and arggather
@@ -28,7 +31,7 @@ extern const size_t simdpool_isa_count;
 extern const struct simdpool_entry simdpool_entries[];
 extern const size_t simdpool_entry_count;
 
-// NULL if this build has no such kernel.
+// By "isa reducer family variant", with or without the name. NULL if this build has no such kernel.
 const struct simdpool_entry* simdpool_find(const char* key);
 
 // Whether the CPU has a feature and the operating system saves its registers.

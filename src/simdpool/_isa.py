@@ -90,9 +90,9 @@ def microkernels() -> tuple[Microkernel, ...]:
     """Every kernel in this build, whether or not this CPU can run it."""
     records = []
     for entry in lib.simdpool_entries[0 : lib.simdpool_entry_count]:
-        isa, reducer, family, variant = _text(entry.key).split()
+        isa, reducer, family, variant, name = _text(entry.words).split()
         dtype, operation = reducer.split("_")
-        records.append(Microkernel(_text(entry.name), family, dtype, isa, entry.lanes, operation, variant))
+        records.append(Microkernel(name, family, dtype, isa, entry.lanes, operation, variant))
     return tuple(records)
 
 
@@ -121,7 +121,8 @@ def kernels(cap: str, reducer: str, family: str, variant: str = "any") -> tuple[
         )
         if (entry := own or stand_in) and entry.lanes not in found:
             hasty = twin if twin and _FLAGS_NANS else entry
-            found[entry.lanes] = Kernel(_text(entry.name), entry, hasty, entry.lanes, _ISAS[isa].masked)
+            name = _text(entry.words).split()[-1]
+            found[entry.lanes] = Kernel(name, entry, hasty, entry.lanes, _ISAS[isa].masked)
     return tuple(reversed(found.values()))
 
 

@@ -6,7 +6,7 @@
 int main(void) {
   for (size_t i = 0; i < simdpool_isa_count; i++) puts(simdpool_isas[i].name);
   for (size_t i = 0; i < simdpool_entry_count; i++) {
-    if (simdpool_find(simdpool_entries[i].key) != &simdpool_entries[i]) return 1;
+    if (simdpool_find(simdpool_entries[i].words) != &simdpool_entries[i]) return 1;
   }
   return 0;
 }
