@@ -33,6 +33,9 @@ struct simdpool_params {
   // What a load does to each element, for the encodings in templates/encodings that say so.
   uint64_t mask, flip, bias;
 
+  // A promise that bytes are 0 or 1, so that a long window can stop at the first that wins.
+  bool is_boolean;
+
   // Sums only.
   bool keep;                   // store the accumulators as they are, if their type is wider
   bool divide;                 // divide by scale; otherwise multiply by it

@@ -202,7 +202,7 @@ def _sums() -> Iterator[Reducer]:
         families += FIVES * (dtype in ("u8", "f32")) + (DESCEND_5,) * (dtype == "u16")
         families += (SPREAD, FILL) * DTYPES[dtype].floating + (BANDS,) * (dtype in ("f32", "f64"))
         yield _sum(dtype, dtype, "plain", families + (*BLOCKS, PATCHES) * (dtype in TRAINED))
-    yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY), "sum", "plain")
+    yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY, SCAN), "sum", "plain")
     yield _reducer("s16short", "sum", "s16", "s16", (TAPS_9P, TAPS, SPANS), "sum", "plain")
     yield _sum("s64half", "s64", "half", (TAPS, GATHER))
     for dtype in ("f16", "bf16", "f32", "f64"):

@@ -126,6 +126,15 @@ def test_sums_of_16_bit_integers_stay_in_float32_only_while_they_are_exact(dtype
         assert np.array_equal(sums, x.reshape(6, 2, 30, -1, size).sum((2, 4), np.int64)), strategy
 
 
+@pytest.mark.parametrize("dtype", ["uint16", "int16"])
+def test_sliding_sums_of_16_bit_integers_widen_before_they_outgrow_float32(dtype, isa):
+    top = np.iinfo(dtype).max
+    x = np.random.default_rng(0).integers(top - 99, top, (36, 40, 19), dtype)
+    sums = np.lib.stride_tricks.sliding_window_view(x, (31, 31), (0, 1)).sum((3, 4), np.int64)
+    assert np.array_equal(simdpool.sum_pool(x, 31, stride=1, axes=(0, 1)), sums)
+    assert np.array_equal(simdpool.avg_pool(x, 31, stride=1, axes=(0, 1)), np.rint(sums / 31**2))
+
+
 @pytest.mark.parametrize("shape, axes", [((3, 4, 20, 20), (1, 2, 3)), ((2, 4, 20, 20, 1), (1, 2, 3))])
 def test_global_pooling_of_one_channel_takes_one_pass(shape, axes):
     plan = simdpool.AdaptiveMaxPool(1, axes=axes).explain(np.zeros(shape, np.float32))

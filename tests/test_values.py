@@ -151,6 +151,21 @@ def test_64_bit_bounds_are_exact():
     expect(sp.max_pool, [big, big + 9], [big + 1, big + 3], ["int64", "uint64"], 1, clamp=(big + 1, big + 3))
 
 
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int8"])
+def test_a_long_window_stops_early_only_for_a_value_that_nothing_can_beat(dtype):
+    lowest, highest = finite_range(dtype)
+    places = [0, 1023, 1024, 3071, 3072, 7167, 7168, 9000, 20_010]
+    has_winner = np.arange(20_011) == np.array([*places, -1])[:, None]
+    pools = [(sp.max_pool, highest, highest - 1), (sp.min_pool, lowest, lowest + 1)]
+    for function, winner, runner_up in pools:
+        x, y = (np.where(mask, winner, runner_up).astype(dtype) for mask in (has_winner, has_winner.any(1)))
+        assert_same(function(x, 20_011, axes=(1,))[:, 0], y)
+    if dtype != "bool":
+        x = np.where(has_winner, 100, 1).astype(dtype)  # for all that the kernel can tell, a mask at first
+        assert_same(sp.max_pool(x, 20_011, axes=(1,))[:, 0], x.max(1))
+        assert_same(sp.max_pool(x, 20_011, axes=(1,), clamp=(1, 6))[:, 0], x.max(1).clip(1, 6))
+
+
 def test_ties_go_to_the_first():
     expect(sp.max_pool, [0, 1, 1, 0, 0, 0], [1, 0], DTYPES, 3, indices=[1, 3])
     expect(sp.min_pool, [1, 0, 0, 1, 1, 1], [0, 1], DTYPES, 3, indices=[1, 3])

@@ -18,7 +18,7 @@ INLINE struct u8_argmax u8_argmax_prepare(const struct simdpool_params* params) 
       .ignores_nan = params->mask != 0};
 }
 
-INLINE vec u8_argmax_decode(const struct u8_argmax* state, vec v) { return v_xor(v_s16_to_s32(v_u8_to_s16(v)), state->flip); }
+INLINE vec u8_argmax_decode(const struct u8_argmax* state, vec v) { return v_xor(v_u8_to_s32(v), state->flip); }
 
 // Loads `count` elements, or a whole vector of 8 if that is fewer.
 INLINE vec u8_argmax_load(const struct u8_argmax* state, const uint8_t* p, ptrdiff_t count) {
@@ -49,30 +49,34 @@ OUT_OF_LINE vec u8_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u8_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
+    const vec v = u8_argmax_in_order(lanes, !is_unzipped), low = v_low_in_order_u64(v), high = v_high_in_order_u64(v);
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 4) v_store(indices + 4, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u8_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
 }
 
 INLINE void u8_argmax_store(
-    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
-  v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
-  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u8_argmax_in_order(v, is_unzipped), state->flip);
+  v_store((uint8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void u8_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -183,14 +187,144 @@ OUT_OF_LINE void u8_argmax_pairs(const union simdpool_args* args, const struct s
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2, 8), v_index = index02;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
@@ -223,99 +357,11 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = u8_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint8_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = u8_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -326,8 +372,8 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
           u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -361,9 +407,9 @@ void simdpool_u8_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
-        if (LIKELY(count >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -434,14 +480,14 @@ void simdpool_u8_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8, false);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void u8_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -450,20 +496,18 @@ OUT_OF_LINE void u8_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      const uint8_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const uint8_t* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -475,10 +519,11 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 8, 8));
+        const uint8_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -488,16 +533,15 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -509,12 +553,9 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
@@ -536,13 +577,12 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx2_u8(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        const uint8_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 8));
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + 8, begin, end, 8));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -560,56 +600,63 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u8_argmax_in_order(best, true), u8_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u8_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u8_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u8_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u8_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u8_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint8_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u8_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint8_t* const p = row + opaque(0 + 2 * x);
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
         const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec high_left = u8_argmax_decode(&state, v_load_all(p + 7, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -617,20 +664,21 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 8, 8));
-        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset1 + 7, 8));
+        const uint8_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + 7, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -638,26 +686,27 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset2 + 8, 8));
-        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset2 + 7, 8));
+        const uint8_t* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 8, 8));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + 7, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -665,23 +714,22 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -693,13 +741,11 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct u8_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u8_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
@@ -715,27 +761,23 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u8_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        u8_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint8_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u8_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 8));
-            const vec low_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec high_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 8));
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + 8, begin, end, 8));
+            const vec low_left = u8_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec high_left = u8_argmax_decode(&state, v_load_within(p + 7, begin, end, 8));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -743,7 +785,7 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u8_argmax_beats(&state, v, run);
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -757,53 +799,61 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u8_argmax_in_order(best, true), u8_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u8_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u8_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u8_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u8_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u8_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint8_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u8_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint8_t* const p = row + opaque(0 + 1 * x);
         const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 8));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -811,19 +861,19 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec right = u8_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint8_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -831,25 +881,26 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec right = u8_argmax_decode(&state, v_load_all(p + offset2 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint8_t* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -857,22 +908,22 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -884,13 +935,11 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct u8_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u8_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (1 * whole + 1);
@@ -906,25 +955,21 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u8_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        u8_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint8_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u8_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec middle = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec right = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 8));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = u8_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec middle = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec right = u8_argmax_decode(&state, v_load_within(p + 1, begin, end, 8));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -932,7 +977,7 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u8_argmax_beats(&state, v, run);
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -946,8 +991,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -967,8 +1012,8 @@ OUT_OF_LINE void u8_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
-  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 8)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8, false);
+  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_u8_argmax_ukernel_argcollapse__avx2_u8(
@@ -1058,30 +1103,34 @@ OUT_OF_LINE vec u16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
+    const vec v = u16_argmax_in_order(lanes, !is_unzipped), low = v_low_in_order_u64(v), high = v_high_in_order_u64(v);
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 4) v_store(indices + 4, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
 }
 
 INLINE void u16_argmax_store(
-    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void u16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -1192,14 +1241,144 @@ OUT_OF_LINE void u16_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2, 8), v_index = index02;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
@@ -1232,99 +1411,11 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = u16_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = u16_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -1335,8 +1426,8 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
           u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -1370,9 +1461,9 @@ void simdpool_u16_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
-        if (LIKELY(count >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -1443,14 +1534,14 @@ void simdpool_u16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8, false);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void u16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -1459,20 +1550,18 @@ OUT_OF_LINE void u16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -1484,10 +1573,11 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -1497,16 +1587,15 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1518,12 +1607,9 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -1545,13 +1631,12 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx2_u8(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + 8, begin, end, 16));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -1569,56 +1654,63 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u16_argmax_in_order(best, true), u16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = u16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1626,20 +1718,21 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
-        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset1 + 7, 16));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1647,26 +1740,27 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset2 + 8, 16));
-        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset2 + 7, 16));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1674,23 +1768,22 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1702,13 +1795,11 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct u16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -1724,27 +1815,23 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        u16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
-            const vec low_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 16));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + 8, begin, end, 16));
+            const vec low_left = u16_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = u16_argmax_decode(&state, v_load_within(p + 7, begin, end, 16));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1752,7 +1839,7 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u16_argmax_beats(&state, v, run);
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -1766,53 +1853,61 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u16_argmax_in_order(best, true), u16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1820,19 +1915,19 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = u16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1840,25 +1935,26 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = u16_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1866,22 +1962,22 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1893,13 +1989,11 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct u16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -1915,25 +2009,21 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        u16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = u16_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = u16_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1941,7 +2031,7 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u16_argmax_beats(&state, v, run);
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -1955,8 +2045,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -1976,8 +2066,8 @@ OUT_OF_LINE void u16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
-  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 8)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8, false);
+  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_u16_argmax_ukernel_argcollapse__avx2_u8(
@@ -2067,30 +2157,34 @@ OUT_OF_LINE vec s32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
+    const vec v = s32_argmax_in_order(lanes, !is_unzipped), low = v_low_in_order_u64(v), high = v_high_in_order_u64(v);
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 4) v_store(indices + 4, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = s32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
 }
 
 INLINE void s32_argmax_store(
-    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int32_t*) output + offset, v, count * 4, 32);
-  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void s32_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -2201,14 +2295,144 @@ OUT_OF_LINE void s32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2, 8), v_index = index02;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
@@ -2241,99 +2465,11 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = s32_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const int32_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = s32_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -2344,8 +2480,8 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
           s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -2379,9 +2515,9 @@ void simdpool_s32_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
-        if (LIKELY(count >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -2452,14 +2588,14 @@ void simdpool_s32_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8, false);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void s32_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -2468,20 +2604,18 @@ OUT_OF_LINE void s32_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      const int32_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const int32_t* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -2493,10 +2627,11 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const int32_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -2506,16 +2641,15 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2527,12 +2661,9 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
@@ -2554,13 +2685,12 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx2_u8(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        const int32_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + 8, begin, end, 32));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -2578,56 +2708,63 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s32_argmax_in_order(best, true), s32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s32_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s32_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s32_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s32_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s32_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const int32_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s32_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int32_t* const p = row + opaque(0 + 2 * x);
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec high_left = s32_argmax_decode(&state, v_load_all(p + 7, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2635,20 +2772,21 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
-        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset1 + 7, 32));
+        const int32_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + 7, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2656,26 +2794,27 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset2 + 8, 32));
-        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset2 + 7, 32));
+        const int32_t* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + 7, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2683,23 +2822,22 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2711,13 +2849,11 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct s32_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s32_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
@@ -2733,27 +2869,23 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        s32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const int32_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s32_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
-            const vec low_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 32));
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + 8, begin, end, 32));
+            const vec low_left = s32_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = s32_argmax_decode(&state, v_load_within(p + 7, begin, end, 32));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2761,7 +2893,7 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = s32_argmax_beats(&state, v, run);
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -2775,53 +2907,61 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s32_argmax_in_order(best, true), s32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s32_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s32_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s32_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s32_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s32_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const int32_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s32_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int32_t* const p = row + opaque(0 + 1 * x);
         const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2829,19 +2969,19 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = s32_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const int32_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2849,25 +2989,26 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = s32_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const int32_t* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2875,22 +3016,22 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2902,13 +3043,11 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct s32_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s32_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (1 * whole + 1);
@@ -2924,25 +3063,21 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        s32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const int32_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s32_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = s32_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = s32_argmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2950,7 +3085,7 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = s32_argmax_beats(&state, v, run);
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -2964,8 +3099,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -2985,8 +3120,8 @@ OUT_OF_LINE void s32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
-  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 8)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8, false);
+  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_s32_argmax_ukernel_argcollapse__avx2_u8(
@@ -3076,28 +3211,28 @@ OUT_OF_LINE vec s64_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 32);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 4);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s64_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_64(v) : v; }
+
+INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = s64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 32);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 4);
 }
 
 INLINE void s64_argmax_store(
-    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int64_t*) output + offset, v, count * 8, 32);
-  s64_argmax_store_index(index_bytes, indices, offset, index, count);
+  s64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void s64_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  s64_argmax_store(&(struct s64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  s64_argmax_store(&(struct s64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -3208,14 +3343,144 @@ OUT_OF_LINE void s64_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 4, 4 * 8, 32));
-        s64_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 4, 4 * 8, 32));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s64_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const row = (const int64_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const int64_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const int64_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = s64_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = s64_argmax_load(&state, p1, 4), v_index = index01;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+      s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s64_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const row = (const int64_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const int64_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const int64_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = s64_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = s64_argmax_load(&state, p1, 4), v_index = index01;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2, 4), v_index = index02;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+      s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
@@ -3248,99 +3513,11 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const int64_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
-        const int64_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = s64_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = s64_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const int64_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
-        const int64_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
-        const int64_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = s64_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = s64_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -3351,8 +3528,8 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
           s64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-            s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+            s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -3386,9 +3563,9 @@ void simdpool_s64_argmax_ukernel_argspans__avx2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 32));
-        if (LIKELY(count >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 32));
+        if (LIKELY(count >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -3459,14 +3636,14 @@ void simdpool_s64_argmax_ukernel_arggather__avx2_u4(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void s64_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -3475,20 +3652,18 @@ OUT_OF_LINE void s64_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-      const int64_t* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const int64_t* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
@@ -3500,10 +3675,11 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
+        const int64_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
         run = middle, run_index = v_zero();
         {
@@ -3513,16 +3689,15 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3534,12 +3709,9 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx2_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
@@ -3561,13 +3733,12 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx2_u4(
       }
       vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-        const int64_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + 4, begin, end, 32));
             const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
             run = middle, run_index = v_zero();
             {
@@ -3585,56 +3756,63 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx2_u4(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s64_argmax_in_order(best, true), s64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s64_argmax_rows3s2_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s64_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s64_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(4))), v_splat_64(2 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s64_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s64_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(8));
-      const int64_t* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s64_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int64_t* const p = row + opaque(0 + 2 * x);
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec high_left = s64_argmax_decode(&state, v_load_all(p + 3, 32));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3642,20 +3820,21 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
-        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset1 + 3, 32));
+        const int64_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + 3, 32));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3663,26 +3842,27 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset2 + 4, 32));
-        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset2 + 3, 32));
+        const int64_t* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + 3, 32));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3690,23 +3870,22 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3718,13 +3897,11 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx2_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct s64_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s64_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
@@ -3740,27 +3917,23 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx2_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        s64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(8));
-        const int64_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s64_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
-            const vec low_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 32));
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + 4, begin, end, 32));
+            const vec low_left = s64_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = s64_argmax_decode(&state, v_load_within(p + 3, begin, end, 32));
             const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3768,7 +3941,7 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx2_u4(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = s64_argmax_beats(&state, v, run);
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -3782,53 +3955,61 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx2_u4(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s64_argmax_in_order(best, true), s64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s64_argmax_rows3s1_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s64_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s64_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_64(v_lane_numbers_64(), v_splat_64(1 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s64_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s64_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(4));
-      const int64_t* const p = row + 1 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s64_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int64_t* const p = row + opaque(0 + 1 * x);
         const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3836,19 +4017,19 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const int64_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3856,25 +4037,26 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = s64_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const int64_t* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3882,22 +4064,22 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3909,13 +4091,11 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx2_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_lane_numbers_64(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct s64_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s64_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (1 * whole + 1);
@@ -3931,25 +4111,21 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx2_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        s64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(4));
-        const int64_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s64_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = s64_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = s64_argmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3957,7 +4133,7 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx2_u4(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = s64_argmax_beats(&state, v, run);
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -3971,8 +4147,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx2_u4(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -3992,8 +4168,8 @@ OUT_OF_LINE void s64_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else s64_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) s64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else s64_argmax_store_some(state.flip, output, indices, index_bytes, out, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_s64_argmax_ukernel_argcollapse__avx2_u4(
@@ -4083,30 +4259,34 @@ OUT_OF_LINE vec f16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
+    const vec v = f16_argmax_in_order(lanes, !is_unzipped), low = v_low_in_order_u64(v), high = v_high_in_order_u64(v);
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 4) v_store(indices + 4, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
 }
 
 INLINE void f16_argmax_store(
-    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 16);
-  f16_argmax_store_index(index_bytes, indices, offset, index, count);
+  f16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f16_argmax_store(&(struct f16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f16_argmax_store(&(struct f16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -4217,14 +4397,144 @@ OUT_OF_LINE void f16_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
-        f16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f16_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f16_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f16_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f16_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2, 8), v_index = index02;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
@@ -4257,99 +4567,11 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f16_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f16_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -4360,8 +4582,8 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
           f16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-            f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -4395,9 +4617,9 @@ void simdpool_f16_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
-        if (LIKELY(count >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -4468,14 +4690,14 @@ void simdpool_f16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8, false);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -4484,20 +4706,18 @@ OUT_OF_LINE void f16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -4509,10 +4729,11 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -4522,16 +4743,15 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4543,12 +4763,9 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -4570,13 +4787,12 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx2_u8(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + 8, begin, end, 16));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -4594,56 +4810,63 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f16_argmax_in_order(best, true), f16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = f16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4651,20 +4874,21 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
-        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset1 + 7, 16));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4672,26 +4896,27 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset2 + 8, 16));
-        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset2 + 7, 16));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4699,23 +4924,22 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4727,13 +4951,11 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -4749,27 +4971,23 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
-            const vec low_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 16));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + 8, begin, end, 16));
+            const vec low_left = f16_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = f16_argmax_decode(&state, v_load_within(p + 7, begin, end, 16));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4777,7 +4995,7 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f16_argmax_beats(&state, v, run);
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -4791,53 +5009,61 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f16_argmax_in_order(best, true), f16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4845,19 +5071,19 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = f16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4865,25 +5091,26 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = f16_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4891,22 +5118,22 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4918,13 +5145,11 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -4940,25 +5165,21 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f16_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = f16_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4966,7 +5187,7 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f16_argmax_beats(&state, v, run);
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -4980,8 +5201,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -5001,8 +5222,8 @@ OUT_OF_LINE void f16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
-  else f16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 8)) f16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8, false);
+  else f16_argmax_store_some(state.flip, output, indices, index_bytes, out, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_f16_argmax_ukernel_argcollapse__avx2_u8(
@@ -5092,30 +5313,34 @@ OUT_OF_LINE vec bf16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec bf16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
+    const vec v = bf16_argmax_in_order(lanes, !is_unzipped), low = v_low_in_order_u64(v), high = v_high_in_order_u64(v);
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 4) v_store(indices + 4, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = bf16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
 }
 
 INLINE void bf16_argmax_store(
-    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(bf16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_cut_to_bf16(v), count * 2, 16);
-  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void bf16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -5226,14 +5451,144 @@ OUT_OF_LINE void bf16_argmax_pairs(const union simdpool_args* args, const struct
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2, 8), v_index = index02;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
@@ -5266,99 +5621,11 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -5369,8 +5636,8 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
           bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -5404,9 +5671,9 @@ void simdpool_bf16_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
-        if (LIKELY(count >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -5477,14 +5744,14 @@ void simdpool_bf16_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8, false);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void bf16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -5493,20 +5760,18 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -5518,10 +5783,11 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -5531,16 +5797,15 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5552,12 +5817,9 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -5579,13 +5841,12 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx2_u8(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + 8, begin, end, 16));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -5603,56 +5864,63 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, bf16_argmax_in_order(best, true), bf16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct bf16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void bf16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct bf16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void bf16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct bf16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct bf16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
         const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5660,20 +5928,21 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 8, 16));
-        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + 7, 16));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5681,26 +5950,27 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset2 + 8, 16));
-        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + 7, 16));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 8, 16));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 7, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5708,23 +5978,22 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5736,13 +6005,11 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct bf16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) bf16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -5758,27 +6025,23 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        bf16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        bf16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        bf16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 16));
-            const vec low_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 16));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + 8, begin, end, 16));
+            const vec low_left = bf16_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = bf16_argmax_decode(&state, v_load_within(p + 7, begin, end, 16));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5786,7 +6049,7 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -5800,53 +6063,61 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, bf16_argmax_in_order(best, true), bf16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct bf16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void bf16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct bf16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void bf16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct bf16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct bf16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5854,19 +6125,19 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5874,25 +6145,26 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5900,22 +6172,22 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5927,13 +6199,11 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct bf16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) bf16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -5949,25 +6219,21 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        bf16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        bf16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        bf16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = bf16_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = bf16_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5975,7 +6241,7 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -5989,8 +6255,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -6010,8 +6276,8 @@ OUT_OF_LINE void bf16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
-  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 8)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8, false);
+  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_bf16_argmax_ukernel_argcollapse__avx2_u8(
@@ -6101,30 +6367,34 @@ OUT_OF_LINE vec f32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
+    const vec v = f32_argmax_in_order(lanes, !is_unzipped), low = v_low_in_order_u64(v), high = v_high_in_order_u64(v);
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 4) v_store(indices + 4, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
 }
 
 INLINE void f32_argmax_store(
-    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 32);
-  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f32_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -6235,14 +6505,144 @@ OUT_OF_LINE void f32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2, 8), v_index = index02;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
@@ -6275,99 +6675,11 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f32_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const float* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f32_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -6378,8 +6690,8 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
           f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -6413,9 +6725,9 @@ void simdpool_f32_argmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
-        if (LIKELY(count >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -6486,14 +6798,14 @@ void simdpool_f32_argmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8, false);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f32_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -6502,20 +6814,18 @@ OUT_OF_LINE void f32_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const float* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -6527,10 +6837,11 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -6540,16 +6851,15 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6561,12 +6871,9 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -6588,13 +6895,12 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx2_u8(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + 8, begin, end, 32));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -6612,56 +6918,63 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_argmax_in_order(best, true), f32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 2 * x);
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
         const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec high_left = f32_argmax_decode(&state, v_load_all(p + 7, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6669,20 +6982,21 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 8, 32));
-        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset1 + 7, 32));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + 7, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6690,26 +7004,27 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset2 + 8, 32));
-        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset2 + 7, 32));
+        const float* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 8, 32));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + 7, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6717,23 +7032,22 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6745,13 +7059,11 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f32_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -6767,27 +7079,23 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
-            const vec low_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 32));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + 8, begin, end, 32));
+            const vec low_left = f32_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = f32_argmax_decode(&state, v_load_within(p + 7, begin, end, 32));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6795,7 +7103,7 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_argmax_beats(&state, v, run);
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -6809,53 +7117,61 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_argmax_in_order(best, true), f32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const float* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 1 * x);
         const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6863,19 +7179,19 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = f32_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6883,25 +7199,26 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = f32_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6909,22 +7226,22 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6936,13 +7253,11 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f32_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (1 * whole + 1);
@@ -6958,25 +7273,21 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const float* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const float* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f32_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = f32_argmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6984,7 +7295,7 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_argmax_beats(&state, v, run);
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -6998,8 +7309,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -7019,8 +7330,8 @@ OUT_OF_LINE void f32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
-  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 8)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 8, false);
+  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_f32_argmax_ukernel_argcollapse__avx2_u8(
@@ -7110,28 +7421,28 @@ OUT_OF_LINE vec f64_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 32);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 4);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f64_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_64(v) : v; }
+
+INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = f64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 32);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 4);
 }
 
 INLINE void f64_argmax_store(
-    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((double*) output + offset, v, count * 8, 32);
-  f64_argmax_store_index(index_bytes, indices, offset, index, count);
+  f64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f64_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f64_argmax_store(&(struct f64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f64_argmax_store(&(struct f64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -7242,14 +7553,144 @@ OUT_OF_LINE void f64_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 4, 4 * 8, 32));
-        f64_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 4, 4 * 8, 32));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f64_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const row = (const double*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const double* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const double *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f64_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f64_argmax_load(&state, p1, 4), v_index = index01;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+      f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f64_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const row = (const double*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const double* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const double *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f64_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f64_argmax_load(&state, p1, 4), v_index = index01;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2, 4), v_index = index02;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+      f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
@@ -7282,99 +7723,11 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const double* const p = input + y * a.spans.rows.input + window.first;
-        const double* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
-        const double* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f64_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f64_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const double* const p = input + y * a.spans.rows.input + window.first;
-        const double* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
-        const double* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
-        const double* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f64_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f64_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -7385,8 +7738,8 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
           f64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
-            f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 4 * 8, 32));
+            f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -7420,9 +7773,9 @@ void simdpool_f64_argmax_ukernel_argspans__avx2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 32));
-        if (LIKELY(count >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 32));
+        if (LIKELY(count >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -7493,14 +7846,14 @@ void simdpool_f64_argmax_ukernel_arggather__avx2_u4(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f64_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -7509,20 +7862,18 @@ OUT_OF_LINE void f64_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-      const double* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const double* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
@@ -7534,10 +7885,11 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
+        const double* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
         run = middle, run_index = v_zero();
         {
@@ -7547,16 +7899,15 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7568,12 +7919,9 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx2_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
@@ -7595,13 +7943,12 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx2_u4(
       }
       vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-        const double* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
+            const double* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + 4, begin, end, 32));
             const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
             run = middle, run_index = v_zero();
             {
@@ -7619,56 +7966,63 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx2_u4(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f64_argmax_in_order(best, true), f64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f64_argmax_rows3s2_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f64_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f64_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(4))), v_splat_64(2 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f64_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f64_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(8));
-      const double* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f64_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const double* const p = row + opaque(0 + 2 * x);
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
         const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec high_left = f64_argmax_decode(&state, v_load_all(p + 3, 32));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7676,20 +8030,21 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 4, 32));
-        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset1 + 3, 32));
+        const double* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + 3, 32));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7697,26 +8052,27 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset2 + 4, 32));
-        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset2 + 3, 32));
+        const double* const p = row + opaque(offset2 + 2 * x);
+        prefetch_after(p);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 4, 32));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + 3, 32));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7724,23 +8080,22 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7752,13 +8107,11 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx2_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(4)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct f64_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f64_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
@@ -7774,27 +8127,23 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx2_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(8));
-        const double* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f64_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 32));
-            const vec low_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 32));
+            const double* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + 4, begin, end, 32));
+            const vec low_left = f64_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = f64_argmax_decode(&state, v_load_within(p + 3, begin, end, 32));
             const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7802,7 +8151,7 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx2_u4(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = f64_argmax_beats(&state, v, run);
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -7816,53 +8165,61 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx2_u4(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f64_argmax_in_order(best, true), f64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f64_argmax_rows3s1_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f64_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f64_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_64(v_lane_numbers_64(), v_splat_64(1 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f64_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f64_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(4));
-      const double* const p = row + 1 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f64_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const double* const p = row + opaque(0 + 1 * x);
         const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7870,19 +8227,19 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const double* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7890,25 +8247,26 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = f64_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const double* const p = row + opaque(offset2 + 1 * x);
+        prefetch_after(p);
+        const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7916,22 +8274,22 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7943,13 +8301,11 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx2_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_lane_numbers_64(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct f64_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f64_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (1 * whole + 1);
@@ -7965,25 +8321,21 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx2_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(4));
-        const double* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f64_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            const double* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f64_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = f64_argmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7991,7 +8343,7 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx2_u4(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = f64_argmax_beats(&state, v, run);
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -8005,8 +8357,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx2_u4(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -8026,8 +8378,8 @@ OUT_OF_LINE void f64_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else f64_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) f64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else f64_argmax_store_some(state.flip, output, indices, index_bytes, out, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_f64_argmax_ukernel_argcollapse__avx2_u4(
@@ -8118,30 +8470,34 @@ OUT_OF_LINE vec f32_hastyargmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_hastyargmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 4) v_store(indices + 4, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 8);
+    const vec v = f32_hastyargmax_in_order(lanes, !is_unzipped), low = v_low_in_order_u64(v), high = v_high_in_order_u64(v);
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 4) v_store(indices + 4, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f32_hastyargmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 8);
 }
 
 INLINE void f32_hastyargmax_store(
-    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_hastyargmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 32);
-  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count);
+  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f32_hastyargmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f32_hastyargmax_store(&(struct f32_hastyargmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f32_hastyargmax_store(&(struct f32_hastyargmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -8252,14 +8608,144 @@ OUT_OF_LINE void f32_hastyargmax_pairs(const union simdpool_args* args, const st
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 8, 8 * 4, 32));
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_hastyargmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f32_hastyargmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f32_hastyargmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_hastyargmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f32_hastyargmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f32_hastyargmax_load(&state, p1, 8), v_index = index01;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2, 8), v_index = index02;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
@@ -8292,99 +8778,11 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f32_hastyargmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f32_hastyargmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const float* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f32_hastyargmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f32_hastyargmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -8395,8 +8793,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
           f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
-            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 8 * 4, 32));
+            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -8430,9 +8828,9 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx2_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
-        if (LIKELY(count >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 32));
+        if (LIKELY(count >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + c, f32_hastyargmax_in_order(best, false), f32_hastyargmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -8503,14 +8901,14 @@ void simdpool_f32_hastyargmax_ukernel_arggather__avx2_u8(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8);
-        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 8, false);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + block->output, f32_hastyargmax_in_order(best, false), f32_hastyargmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f32_hastyargmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -8519,20 +8917,18 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
-      prefetch_after(p);
-      prefetch_after(p + offset1);
       {
+        const float* const p = row + opaque(0 + 2 * x);
+        prefetch_after(p);
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -8544,10 +8940,11 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 8, 32));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        prefetch_after(p);
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -8557,16 +8954,15 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -8578,12 +8974,9 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -8605,13 +8998,12 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx2_u8(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + 8, begin, end, 32));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -8629,128 +9021,220 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_hastyargmax_in_order(best, true), f32_hastyargmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_hastyargmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_hastyargmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_hastyargmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_hastyargmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_hastyargmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  const vec third = v_add_32(second, second);
+  const ptrdiff_t inner_stop = a.inputs >= 2 * (outputs - 1) + 2 ? last : greatest(last - 1, 0);
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset1);
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
-      else {
-        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
-        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
-        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
-        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
-        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+      if (LIKELY(below(x - 1, inner_stop))) {
+        if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
+        else {
+          const float* const p = row + opaque(0 + 2 * x);
+          const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+          const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
+          const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+          best = left, best_index = v_zero();
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = right, v_index = third;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
         {
-          const vec v = middle, v_index = second;
+          const float* const p = row + opaque(offset1 + 2 * x);
+          prefetch_after(p);
+          const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+          const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
+          const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+          run = left, run_index = v_zero();
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = right, v_index = third;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+        }
+        {
+          const vec v = run, v_index = v_add_32(run_index, index1);
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const float* const p = row + opaque(offset2 + 2 * x);
+          prefetch_after(p);
+          const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+          const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
+          const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+          run = left, run_index = v_zero();
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = right, v_index = third;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+        }
+        (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
+        {
+          const vec v = run, v_index = v_add_32(run_index, index2);
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-      }
-      best_index = v_add_32(best_index, index0);
-      {
-        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 8, 32));
-        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 7, 32));
-        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
-        {
-          const vec v = middle, v_index = second;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
+      } else {
+        const struct f32_hastyargmax_rows3s2_sides* const sides = all_sides + 2 * (x > 0);
+        if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
+        else {
+          const float* const p = row + opaque(0 + 2 * x);
+          const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+          const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
+          const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+          best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
-        }
-      }
-      run_index = v_add_32(run_index, index1);
-      {
-        const vec v = run, v_index = run_index;
-        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-        best = f32_hastyargmax_winner(wins, v, best);
-        best_index = v_select_32(wins, v_index, best_index);
-      }
-      {
-        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 8, 32));
-        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 7, 32));
-        const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
-        {
-          const vec v = middle, v_index = second;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
+          const float* const p = row + opaque(offset1 + 2 * x);
+          prefetch_after(p);
+          const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+          const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
+          const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+          run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
+          const vec v = run, v_index = v_add_32(run_index, index1);
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
         }
-      }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
-      {
-        const vec v = run, v_index = run_index;
-        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-        best = f32_hastyargmax_winner(wins, v, best);
-        best_index = v_select_32(wins, v_index, best_index);
+        {
+          const float* const p = row + opaque(offset2 + 2 * x);
+          prefetch_after(p);
+          const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 8, 32));
+          const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 7, 32));
+          const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
+          run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+        }
+        (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
+        {
+          const vec v = run, v_index = v_add_32(run_index, index2);
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
+        }
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -8762,13 +9246,11 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(8)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f32_hastyargmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_hastyargmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -8784,27 +9266,23 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_hastyargmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_hastyargmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_hastyargmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 32));
-            const vec low_left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 32));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + 8, begin, end, 32));
+            const vec low_left = f32_hastyargmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = f32_hastyargmax_decode(&state, v_load_within(p + 7, begin, end, 32));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -8812,7 +9290,7 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -8826,122 +9304,210 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_hastyargmax_in_order(best, true), f32_hastyargmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_hastyargmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_hastyargmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_hastyargmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_hastyargmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_hastyargmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
+  const vec third = v_add_32(second, second);
+  const ptrdiff_t inner_stop = a.inputs >= 1 * (outputs - 1) + 2 ? last : greatest(last - 1, 0);
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const float* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      prefetch_after(p + offset2);
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
-      else {
-        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
-        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
-        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+      if (LIKELY(below(x - 1, inner_stop))) {
+        if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
+        else {
+          const float* const p = row + opaque(0 + 1 * x);
+          const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
+          best = left, best_index = v_zero();
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = right, v_index = third;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
+        else {
+          const float* const p = row + opaque(offset1 + 1 * x);
+          const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
+          run = left, run_index = v_zero();
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = right, v_index = third;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+        }
+        (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
         {
-          const vec v = middle, v_index = second;
+          const vec v = run, v_index = v_add_32(run_index, index1);
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const float* const p = row + opaque(offset2 + 1 * x);
+          prefetch_after(p);
+          const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
+          run = left, run_index = v_zero();
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = right, v_index = third;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+        }
+        (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
+        {
+          const vec v = run, v_index = v_add_32(run_index, index2);
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
-      }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
-      else {
-        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+      } else {
+        const struct f32_hastyargmax_rows3s1_sides* const sides = all_sides + 2 * (x > 0);
+        if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
+        else {
+          const float* const p = row + opaque(0 + 1 * x);
+          const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
+          best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+          {
+            const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+            best = f32_hastyargmax_winner(wins, v, best);
+            best_index = v_select_32(wins, v_index, best_index);
+          }
+        }
+        if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
+        else {
+          const float* const p = row + opaque(offset1 + 1 * x);
+          const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
+          run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+        }
+        (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
         {
-          const vec v = middle, v_index = second;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
+          const vec v = run, v_index = v_add_32(run_index, index1);
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
+          const float* const p = row + opaque(offset2 + 1 * x);
+          prefetch_after(p);
+          const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 32));
+          const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 32));
+          const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 32));
+          run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
+          {
+            const vec v = middle, v_index = second;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
+          {
+            const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
+            const mask32 wins = f32_hastyargmax_beats(&state, v, run);
+            run = f32_hastyargmax_winner(wins, v, run);
+            run_index = v_select_32(wins, v_index, run_index);
+          }
         }
-      }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
-      {
-        const vec v = run, v_index = run_index;
-        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-        best = f32_hastyargmax_winner(wins, v, best);
-        best_index = v_select_32(wins, v_index, best_index);
-      }
-      {
-        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
         {
-          const vec v = middle, v_index = second;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
+          const vec v = run, v_index = v_add_32(run_index, index2);
+          const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+          best = f32_hastyargmax_winner(wins, v, best);
+          best_index = v_select_32(wins, v_index, best_index);
         }
-        {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
-          const mask32 wins = f32_hastyargmax_beats(&state, v, run);
-          run = f32_hastyargmax_winner(wins, v, run);
-          run_index = v_select_32(wins, v_index, run_index);
-        }
-      }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
-      {
-        const vec v = run, v_index = run_index;
-        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-        best = f32_hastyargmax_winner(wins, v, best);
-        best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -8953,13 +9519,11 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx2_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f32_hastyargmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_hastyargmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (1 * whole + 1);
@@ -8975,25 +9539,21 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx2_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_hastyargmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_hastyargmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const float* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_hastyargmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const float* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f32_hastyargmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = f32_hastyargmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = f32_hastyargmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -9001,7 +9561,7 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx2_u8(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -9015,8 +9575,8 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx2_u8(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
-        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_hastyargmax_in_order(best, false), f32_hastyargmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -9036,8 +9596,8 @@ OUT_OF_LINE void f32_hastyargmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, 8);
-  else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 8)) f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, 8, false);
+  else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out, f32_hastyargmax_in_order(best, false), f32_hastyargmax_in_order(best_index, false), count);
 }
 
 void simdpool_f32_hastyargmax_ukernel_argcollapse__avx2_u8(

@@ -83,8 +83,27 @@ OUT_OF_LINE void u8_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 96) {
+      const ptrdiff_t final = least(96, channels - 32 - c);
+      vec acc0 = u8_max_identity(&state), acc1 = u8_max_identity(&state), acc2 = u8_max_identity(&state), acc3 = u8_max_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(uint8_t); i < kernel_elements; i++) {
+        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
+        acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0, 32));
+        acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 32, 32));
+        acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 64, 32));
+        acc3 = u8_max_fold(acc3, u8_max_load(&state, p + final, 32));
+      }
+      u8_max_store(&state, output, c + 0, acc0, 32);
+      u8_max_store(&state, output, c + 32, acc1, 32);
+      u8_max_store(&state, output, c + 64, acc2, 32);
+      u8_max_store(&state, output, c + final, acc3, 32);
+      c += 128;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 97);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 32, left -= 32) {
         vec acc = first ? u8_max_load(&state, (const uint8_t*) output + c, left) : u8_max_identity(&state);
@@ -327,6 +346,41 @@ OUT_OF_LINE void u8_max_rows(
   }
 }
 
+// Folds a long window in growing parts, and stops once nothing could change its result: masks soon hold a True.
+OUT_OF_LINE vec u8_max_until_settled(const uint8_t* first, ptrdiff_t count, const uint8_t* end, const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  const vec identity = u8_max_identity(&state);
+  uint8_t results[sizeof(vec)];
+  v_store_all(results, u8_max_encode(&state, ~identity), sizeof results);
+  const uint8_t utmost = results[0] & (params->is_boolean ? 1 : 0xff);
+  vec total = identity;
+  for (ptrdiff_t done = 0, part = 1024; done < count; done += part, part *= 2) {
+    const uint8_t* p = first + done;
+    ptrdiff_t left = least(count - done, part);
+    vec acc = identity;
+    if (left >= 384) {
+      const ptrdiff_t head = 32 - skew(p, 32) / 1;
+      acc = v_select_8(m_between_8(0, head), u8_max_load(&state, p, 32), identity);
+      p += head, left -= head;
+    }
+    for (; left >= 128; left -= 128, p += 128) {
+      prefetch_after(p + 0);
+      prefetch_after(p + 64);
+      const vec v0 = u8_max_load(&state, p + 0, 32);
+      const vec v1 = u8_max_load(&state, p + 32, 32);
+      const vec v2 = u8_max_load(&state, p + 64, 32);
+      const vec v3 = u8_max_load(&state, p + 96, 32);
+      acc = u8_max_fold(acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+    }
+    for (; left >= 32; left -= 32, p += 32) acc = u8_max_fold(acc, u8_max_load(&state, p, 32));
+    if (left > 0) acc = u8_max_fold(acc, v_select_8(m_between_8(0, left), u8_max_load(&state, p, end - p), identity));
+    total = u8_max_fold(total, acc);
+    v_store_all(results, u8_max_encode(&state, total), sizeof results);
+    if (memchr(results, utmost, sizeof results)) break;
+  }
+  return total;
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -391,6 +445,8 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx2_u32(
       ptrdiff_t left = a.windows[w].count;
       if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
         pending[count] = v_select_8(m_between_8(0, left), u8_max_load(&state, p, 32), identity);
+      } else if (left >= 8192) {
+        pending[count] = u8_max_until_settled(p, left, end, params);
       } else {
         vec acc = identity;
         if (left >= 384) {
@@ -446,6 +502,15 @@ void simdpool_u8_maxpool_minmax_ukernel_2p__avx2_u32(
         const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         u8_max_store(&state, output, c, u8_max_fold(v0, v1), 32);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 128 <= last; c += 128) {
+          const size_t offset = input_offset + (c + step) * sizeof(uint8_t);
+          const uint8_t *const a = (const uint8_t*) (i0 + offset), *const b = (const uint8_t*) (i1 + offset);
+          u8_max_store(&state, output, c + step + 0, u8_max_fold(u8_max_load(&state, a + 0, 32), u8_max_load(&state, b + 0, 32)), 32);
+          u8_max_store(&state, output, c + step + 32, u8_max_fold(u8_max_load(&state, a + 32, 32), u8_max_load(&state, b + 32, 32)), 32);
+          u8_max_store(&state, output, c + step + 64, u8_max_fold(u8_max_load(&state, a + 64, 32), u8_max_load(&state, b + 64, 32)), 32);
+          u8_max_store(&state, output, c + step + 96, u8_max_fold(u8_max_load(&state, a + 96, 32), u8_max_load(&state, b + 96, 32)), 32);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
@@ -1915,7 +1980,7 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
 OUT_OF_LINE void u8_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const uint8_t* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct u8_max state = u8_max_prepare(params);
+  struct u8_max state = u8_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 32;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 2048 ? 128 : 0;
@@ -2004,7 +2069,8 @@ void simdpool_u8_maxpool_minmax_ukernel_bands__avx2_u32(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      u8_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      u8_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -2221,8 +2287,27 @@ OUT_OF_LINE void s8_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 96) {
+      const ptrdiff_t final = least(96, channels - 32 - c);
+      vec acc0 = s8_max_identity(&state), acc1 = s8_max_identity(&state), acc2 = s8_max_identity(&state), acc3 = s8_max_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(int8_t); i < kernel_elements; i++) {
+        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
+        acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0, 32));
+        acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 32, 32));
+        acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 64, 32));
+        acc3 = s8_max_fold(acc3, s8_max_load(&state, p + final, 32));
+      }
+      s8_max_store(&state, output, c + 0, acc0, 32);
+      s8_max_store(&state, output, c + 32, acc1, 32);
+      s8_max_store(&state, output, c + 64, acc2, 32);
+      s8_max_store(&state, output, c + final, acc3, 32);
+      c += 128;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 97);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 32, left -= 32) {
         vec acc = first ? s8_max_load(&state, (const int8_t*) output + c, left) : s8_max_identity(&state);
@@ -2465,6 +2550,41 @@ OUT_OF_LINE void s8_max_rows(
   }
 }
 
+// Folds a long window in growing parts, and stops once nothing could change its result: masks soon hold a True.
+OUT_OF_LINE vec s8_max_until_settled(const int8_t* first, ptrdiff_t count, const int8_t* end, const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  const vec identity = s8_max_identity(&state);
+  uint8_t results[sizeof(vec)];
+  v_store_all(results, s8_max_encode(&state, ~identity), sizeof results);
+  const uint8_t utmost = results[0] & (params->is_boolean ? 1 : 0xff);
+  vec total = identity;
+  for (ptrdiff_t done = 0, part = 1024; done < count; done += part, part *= 2) {
+    const int8_t* p = first + done;
+    ptrdiff_t left = least(count - done, part);
+    vec acc = identity;
+    if (left >= 384) {
+      const ptrdiff_t head = 32 - skew(p, 32) / 1;
+      acc = v_select_8(m_between_8(0, head), s8_max_load(&state, p, 32), identity);
+      p += head, left -= head;
+    }
+    for (; left >= 128; left -= 128, p += 128) {
+      prefetch_after(p + 0);
+      prefetch_after(p + 64);
+      const vec v0 = s8_max_load(&state, p + 0, 32);
+      const vec v1 = s8_max_load(&state, p + 32, 32);
+      const vec v2 = s8_max_load(&state, p + 64, 32);
+      const vec v3 = s8_max_load(&state, p + 96, 32);
+      acc = s8_max_fold(acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+    }
+    for (; left >= 32; left -= 32, p += 32) acc = s8_max_fold(acc, s8_max_load(&state, p, 32));
+    if (left > 0) acc = s8_max_fold(acc, v_select_8(m_between_8(0, left), s8_max_load(&state, p, end - p), identity));
+    total = s8_max_fold(total, acc);
+    v_store_all(results, s8_max_encode(&state, total), sizeof results);
+    if (memchr(results, utmost, sizeof results)) break;
+  }
+  return total;
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2529,6 +2649,8 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx2_u32(
       ptrdiff_t left = a.windows[w].count;
       if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
         pending[count] = v_select_8(m_between_8(0, left), s8_max_load(&state, p, 32), identity);
+      } else if (left >= 8192) {
+        pending[count] = s8_max_until_settled(p, left, end, params);
       } else {
         vec acc = identity;
         if (left >= 384) {
@@ -2584,6 +2706,15 @@ void simdpool_s8_maxpool_minmax_ukernel_2p__avx2_u32(
         const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 32);
         const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 32);
         s8_max_store(&state, output, c, s8_max_fold(v0, v1), 32);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 128 <= last; c += 128) {
+          const size_t offset = input_offset + (c + step) * sizeof(int8_t);
+          const int8_t *const a = (const int8_t*) (i0 + offset), *const b = (const int8_t*) (i1 + offset);
+          s8_max_store(&state, output, c + step + 0, s8_max_fold(s8_max_load(&state, a + 0, 32), s8_max_load(&state, b + 0, 32)), 32);
+          s8_max_store(&state, output, c + step + 32, s8_max_fold(s8_max_load(&state, a + 32, 32), s8_max_load(&state, b + 32, 32)), 32);
+          s8_max_store(&state, output, c + step + 64, s8_max_fold(s8_max_load(&state, a + 64, 32), s8_max_load(&state, b + 64, 32)), 32);
+          s8_max_store(&state, output, c + step + 96, s8_max_fold(s8_max_load(&state, a + 96, 32), s8_max_load(&state, b + 96, 32)), 32);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(int8_t));
@@ -4053,7 +4184,7 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
 OUT_OF_LINE void s8_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const int8_t* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct s8_max state = s8_max_prepare(params);
+  struct s8_max state = s8_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 32;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 2048 ? 128 : 0;
@@ -4142,7 +4273,8 @@ void simdpool_s8_maxpool_minmax_ukernel_bands__avx2_u32(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      s8_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      s8_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -4722,6 +4854,15 @@ void simdpool_u16_maxpool_minmax_ukernel_2p__avx2_u16(
         const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 16);
         const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 16);
         u16_max_store(&state, output, c, u16_max_fold(v0, v1), 16);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 64 <= last; c += 64) {
+          const size_t offset = input_offset + (c + step) * sizeof(uint16_t);
+          const uint16_t *const a = (const uint16_t*) (i0 + offset), *const b = (const uint16_t*) (i1 + offset);
+          u16_max_store(&state, output, c + step + 0, u16_max_fold(u16_max_load(&state, a + 0, 16), u16_max_load(&state, b + 0, 16)), 16);
+          u16_max_store(&state, output, c + step + 16, u16_max_fold(u16_max_load(&state, a + 16, 16), u16_max_load(&state, b + 16, 16)), 16);
+          u16_max_store(&state, output, c + step + 32, u16_max_fold(u16_max_load(&state, a + 32, 16), u16_max_load(&state, b + 32, 16)), 16);
+          u16_max_store(&state, output, c + step + 48, u16_max_fold(u16_max_load(&state, a + 48, 16), u16_max_load(&state, b + 48, 16)), 16);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
@@ -6191,7 +6332,7 @@ void simdpool_u16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
 OUT_OF_LINE void u16_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const uint16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct u16_max state = u16_max_prepare(params);
+  struct u16_max state = u16_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
@@ -6280,7 +6421,8 @@ void simdpool_u16_maxpool_minmax_ukernel_bands__avx2_u16(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      u16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      u16_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -6860,6 +7002,15 @@ void simdpool_s16_maxpool_minmax_ukernel_2p__avx2_u16(
         const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         s16_max_store(&state, output, c, s16_max_fold(v0, v1), 16);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 64 <= last; c += 64) {
+          const size_t offset = input_offset + (c + step) * sizeof(int16_t);
+          const int16_t *const a = (const int16_t*) (i0 + offset), *const b = (const int16_t*) (i1 + offset);
+          s16_max_store(&state, output, c + step + 0, s16_max_fold(s16_max_load(&state, a + 0, 16), s16_max_load(&state, b + 0, 16)), 16);
+          s16_max_store(&state, output, c + step + 16, s16_max_fold(s16_max_load(&state, a + 16, 16), s16_max_load(&state, b + 16, 16)), 16);
+          s16_max_store(&state, output, c + step + 32, s16_max_fold(s16_max_load(&state, a + 32, 16), s16_max_load(&state, b + 32, 16)), 16);
+          s16_max_store(&state, output, c + step + 48, s16_max_fold(s16_max_load(&state, a + 48, 16), s16_max_load(&state, b + 48, 16)), 16);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(int16_t));
@@ -8329,7 +8480,7 @@ void simdpool_s16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
 OUT_OF_LINE void s16_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const int16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct s16_max state = s16_max_prepare(params);
+  struct s16_max state = s16_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
@@ -8418,7 +8569,8 @@ void simdpool_s16_maxpool_minmax_ukernel_bands__avx2_u16(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      s16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      s16_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -9009,8 +9161,27 @@ OUT_OF_LINE void f32_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 24) {
+      const ptrdiff_t final = least(24, channels - 8 - c);
+      vec acc0 = f32_max_identity(&state), acc1 = f32_max_identity(&state), acc2 = f32_max_identity(&state), acc3 = f32_max_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0, 8));
+        acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 8, 8));
+        acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 16, 8));
+        acc3 = f32_max_fold(acc3, f32_max_load(&state, p + final, 8));
+      }
+      f32_max_store(&state, output, c + 0, acc0, 8);
+      f32_max_store(&state, output, c + 8, acc1, 8);
+      f32_max_store(&state, output, c + 16, acc2, 8);
+      f32_max_store(&state, output, c + final, acc3, 8);
+      c += 32;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 25);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
         vec acc = first ? f32_max_load(&state, (const float*) output + c, left) : f32_max_identity(&state);
@@ -9378,6 +9549,15 @@ void simdpool_f32_maxpool_minmax_ukernel_2p__avx2_u8(
         const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 8);
         f32_max_store(&state, output, c, f32_max_fold(v0, v1), 8);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 32 <= last; c += 32) {
+          const size_t offset = input_offset + (c + step) * sizeof(float);
+          const float *const a = (const float*) (i0 + offset), *const b = (const float*) (i1 + offset);
+          f32_max_store(&state, output, c + step + 0, f32_max_fold(f32_max_load(&state, a + 0, 8), f32_max_load(&state, b + 0, 8)), 8);
+          f32_max_store(&state, output, c + step + 8, f32_max_fold(f32_max_load(&state, a + 8, 8), f32_max_load(&state, b + 8, 8)), 8);
+          f32_max_store(&state, output, c + step + 16, f32_max_fold(f32_max_load(&state, a + 16, 8), f32_max_load(&state, b + 16, 8)), 8);
+          f32_max_store(&state, output, c + step + 24, f32_max_fold(f32_max_load(&state, a + 24, 8), f32_max_load(&state, b + 24, 8)), 8);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(float));
@@ -10927,7 +11107,7 @@ void simdpool_f32_maxpool_minmax_ukernel_descend_5s1__avx2_u8(
 OUT_OF_LINE void f32_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const float* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct f32_max state = f32_max_prepare(params);
+  struct f32_max state = f32_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 8;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 512 ? 32 : 0;
@@ -11016,7 +11196,8 @@ void simdpool_f32_maxpool_minmax_ukernel_bands__avx2_u8(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      f32_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      f32_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -11168,6 +11349,7 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -11175,10 +11357,12 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const float* p = row + column->start;
         vec acc0 = f32_max_load(&state, p, 8);
         vec acc1 = f32_max_load(&state, p + in1, 8);
@@ -11653,6 +11837,15 @@ void simdpool_f64_maxpool_minmax_ukernel_2p__avx2_u4(
         const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 4);
         f64_max_store(&state, output, c, f64_max_fold(v0, v1), 4);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 16 <= last; c += 16) {
+          const size_t offset = input_offset + (c + step) * sizeof(double);
+          const double *const a = (const double*) (i0 + offset), *const b = (const double*) (i1 + offset);
+          f64_max_store(&state, output, c + step + 0, f64_max_fold(f64_max_load(&state, a + 0, 4), f64_max_load(&state, b + 0, 4)), 4);
+          f64_max_store(&state, output, c + step + 4, f64_max_fold(f64_max_load(&state, a + 4, 4), f64_max_load(&state, b + 4, 4)), 4);
+          f64_max_store(&state, output, c + step + 8, f64_max_fold(f64_max_load(&state, a + 8, 4), f64_max_load(&state, b + 8, 4)), 4);
+          f64_max_store(&state, output, c + step + 12, f64_max_fold(f64_max_load(&state, a + 12, 4), f64_max_load(&state, b + 12, 4)), 4);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(double));
@@ -13122,7 +13315,7 @@ void simdpool_f64_maxpool_minmax_ukernel_descend_5s1__avx2_u4(
 OUT_OF_LINE void f64_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const double* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct f64_max state = f64_max_prepare(params);
+  struct f64_max state = f64_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 4;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 256 ? 16 : 0;
@@ -13211,7 +13404,8 @@ void simdpool_f64_maxpool_minmax_ukernel_bands__avx2_u4(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      f64_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      f64_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -13429,8 +13623,27 @@ OUT_OF_LINE void f32_hastymax_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 24) {
+      const ptrdiff_t final = least(24, channels - 8 - c);
+      vec acc0 = f32_hastymax_identity(&state), acc1 = f32_hastymax_identity(&state), acc2 = f32_hastymax_identity(&state), acc3 = f32_hastymax_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0, 8));
+        acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 8, 8));
+        acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 16, 8));
+        acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + final, 8));
+      }
+      f32_hastymax_store(&state, output, c + 0, acc0, 8);
+      f32_hastymax_store(&state, output, c + 8, acc1, 8);
+      f32_hastymax_store(&state, output, c + 16, acc2, 8);
+      f32_hastymax_store(&state, output, c + final, acc3, 8);
+      c += 32;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 25);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 8, left -= 8) {
         vec acc = first ? f32_hastymax_load(&state, (const float*) output + c, left) : f32_hastymax_identity(&state);
@@ -13798,6 +14011,15 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_2p__avx2_u8(
         const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 8);
         f32_hastymax_store(&state, output, c, f32_hastymax_fold(v0, v1), 8);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 32 <= last; c += 32) {
+          const size_t offset = input_offset + (c + step) * sizeof(float);
+          const float *const a = (const float*) (i0 + offset), *const b = (const float*) (i1 + offset);
+          f32_hastymax_store(&state, output, c + step + 0, f32_hastymax_fold(f32_hastymax_load(&state, a + 0, 8), f32_hastymax_load(&state, b + 0, 8)), 8);
+          f32_hastymax_store(&state, output, c + step + 8, f32_hastymax_fold(f32_hastymax_load(&state, a + 8, 8), f32_hastymax_load(&state, b + 8, 8)), 8);
+          f32_hastymax_store(&state, output, c + step + 16, f32_hastymax_fold(f32_hastymax_load(&state, a + 16, 8), f32_hastymax_load(&state, b + 16, 8)), 8);
+          f32_hastymax_store(&state, output, c + step + 24, f32_hastymax_fold(f32_hastymax_load(&state, a + 24, 8), f32_hastymax_load(&state, b + 24, 8)), 8);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(float));
@@ -15347,7 +15569,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_descend_5s1__avx2_u8(
 OUT_OF_LINE void f32_hastymax_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const float* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  struct f32_hastymax state = f32_hastymax_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 8;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 512 ? 32 : 0;
@@ -15436,7 +15658,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_bands__avx2_u8(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      f32_hastymax_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      f32_hastymax_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -15588,6 +15811,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -15595,10 +15819,12 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const float* p = row + column->start;
         vec acc0 = f32_hastymax_load(&state, p, 8);
         vec acc1 = f32_hastymax_load(&state, p + in1, 8);
@@ -17567,7 +17793,7 @@ void simdpool_h16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
 OUT_OF_LINE void h16_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const int16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct h16_max state = h16_max_prepare(params);
+  struct h16_max state = h16_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
@@ -17656,7 +17882,8 @@ void simdpool_h16_maxpool_minmax_ukernel_bands__avx2_u16(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      h16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      h16_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -18119,6 +18346,41 @@ OUT_OF_LINE void x8_max_rows(
   }
 }
 
+// Folds a long window in growing parts, and stops once nothing could change its result: masks soon hold a True.
+OUT_OF_LINE vec x8_max_until_settled(const uint8_t* first, ptrdiff_t count, const uint8_t* end, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  uint8_t results[sizeof(vec)];
+  v_store_all(results, x8_max_encode(&state, ~identity), sizeof results);
+  const uint8_t utmost = results[0] & (params->is_boolean ? 1 : 0xff);
+  vec total = identity;
+  for (ptrdiff_t done = 0, part = 1024; done < count; done += part, part *= 2) {
+    const uint8_t* p = first + done;
+    ptrdiff_t left = least(count - done, part);
+    vec acc = identity;
+    if (left >= 384) {
+      const ptrdiff_t head = 32 - skew(p, 32) / 1;
+      acc = v_select_8(m_between_8(0, head), x8_max_load(&state, p, 32), identity);
+      p += head, left -= head;
+    }
+    for (; left >= 128; left -= 128, p += 128) {
+      prefetch_after(p + 0);
+      prefetch_after(p + 64);
+      const vec v0 = x8_max_load(&state, p + 0, 32);
+      const vec v1 = x8_max_load(&state, p + 32, 32);
+      const vec v2 = x8_max_load(&state, p + 64, 32);
+      const vec v3 = x8_max_load(&state, p + 96, 32);
+      acc = x8_max_fold(acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+    }
+    for (; left >= 32; left -= 32, p += 32) acc = x8_max_fold(acc, x8_max_load(&state, p, 32));
+    if (left > 0) acc = x8_max_fold(acc, v_select_8(m_between_8(0, left), x8_max_load(&state, p, end - p), identity));
+    total = x8_max_fold(total, acc);
+    v_store_all(results, x8_max_encode(&state, total), sizeof results);
+    if (memchr(results, utmost, sizeof results)) break;
+  }
+  return total;
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -18183,6 +18445,8 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx2_u32(
       ptrdiff_t left = a.windows[w].count;
       if (below(left - 1, 32) && LIKELY(end - p >= 32)) {
         pending[count] = v_select_8(m_between_8(0, left), x8_max_load(&state, p, 32), identity);
+      } else if (left >= 8192) {
+        pending[count] = x8_max_until_settled(p, left, end, params);
       } else {
         vec acc = identity;
         if (left >= 384) {
@@ -18238,6 +18502,15 @@ void simdpool_x8_maxpool_minmax_ukernel_2p__avx2_u32(
         const vec v0 = x8_max_load(&state, (const uint8_t*) (i0 + offset), 32);
         const vec v1 = x8_max_load(&state, (const uint8_t*) (i1 + offset), 32);
         x8_max_store(&state, output, c, x8_max_fold(v0, v1), 32);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 128 <= last; c += 128) {
+          const size_t offset = input_offset + (c + step) * sizeof(uint8_t);
+          const uint8_t *const a = (const uint8_t*) (i0 + offset), *const b = (const uint8_t*) (i1 + offset);
+          x8_max_store(&state, output, c + step + 0, x8_max_fold(x8_max_load(&state, a + 0, 32), x8_max_load(&state, b + 0, 32)), 32);
+          x8_max_store(&state, output, c + step + 32, x8_max_fold(x8_max_load(&state, a + 32, 32), x8_max_load(&state, b + 32, 32)), 32);
+          x8_max_store(&state, output, c + step + 64, x8_max_fold(x8_max_load(&state, a + 64, 32), x8_max_load(&state, b + 64, 32)), 32);
+          x8_max_store(&state, output, c + step + 96, x8_max_fold(x8_max_load(&state, a + 96, 32), x8_max_load(&state, b + 96, 32)), 32);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
@@ -19707,7 +19980,7 @@ void simdpool_x8_maxpool_minmax_ukernel_descend_5s1__avx2_u32(
 OUT_OF_LINE void x8_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const uint8_t* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct x8_max state = x8_max_prepare(params);
+  struct x8_max state = x8_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 32;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 2048 ? 128 : 0;
@@ -19796,7 +20069,8 @@ void simdpool_x8_maxpool_minmax_ukernel_bands__avx2_u32(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      x8_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      x8_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -20247,6 +20521,15 @@ void simdpool_x16_maxpool_minmax_ukernel_2p__avx2_u16(
         const vec v0 = x16_max_load(&state, (const int16_t*) (i0 + offset), 16);
         const vec v1 = x16_max_load(&state, (const int16_t*) (i1 + offset), 16);
         x16_max_store(&state, output, c, x16_max_fold(v0, v1), 16);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 64 <= last; c += 64) {
+          const size_t offset = input_offset + (c + step) * sizeof(int16_t);
+          const int16_t *const a = (const int16_t*) (i0 + offset), *const b = (const int16_t*) (i1 + offset);
+          x16_max_store(&state, output, c + step + 0, x16_max_fold(x16_max_load(&state, a + 0, 16), x16_max_load(&state, b + 0, 16)), 16);
+          x16_max_store(&state, output, c + step + 16, x16_max_fold(x16_max_load(&state, a + 16, 16), x16_max_load(&state, b + 16, 16)), 16);
+          x16_max_store(&state, output, c + step + 32, x16_max_fold(x16_max_load(&state, a + 32, 16), x16_max_load(&state, b + 32, 16)), 16);
+          x16_max_store(&state, output, c + step + 48, x16_max_fold(x16_max_load(&state, a + 48, 16), x16_max_load(&state, b + 48, 16)), 16);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(int16_t));
@@ -21716,7 +21999,7 @@ void simdpool_x16_maxpool_minmax_ukernel_descend_5s1__avx2_u16(
 OUT_OF_LINE void x16_max_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const int16_t* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct x16_max state = x16_max_prepare(params);
+  struct x16_max state = x16_max_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 16;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 1024 ? 64 : 0;
@@ -21805,7 +22088,8 @@ void simdpool_x16_maxpool_minmax_ukernel_bands__avx2_u16(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      x16_max_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      x16_max_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -22004,6 +22288,15 @@ void simdpool_x32_maxpool_minmax_ukernel_2p__avx2_u8(
         const vec v0 = x32_max_load(&state, (const int32_t*) (i0 + offset), 8);
         const vec v1 = x32_max_load(&state, (const int32_t*) (i1 + offset), 8);
         x32_max_store(&state, output, c, x32_max_fold(v0, v1), 8);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 32 <= last; c += 32) {
+          const size_t offset = input_offset + (c + step) * sizeof(int32_t);
+          const int32_t *const a = (const int32_t*) (i0 + offset), *const b = (const int32_t*) (i1 + offset);
+          x32_max_store(&state, output, c + step + 0, x32_max_fold(x32_max_load(&state, a + 0, 8), x32_max_load(&state, b + 0, 8)), 8);
+          x32_max_store(&state, output, c + step + 8, x32_max_fold(x32_max_load(&state, a + 8, 8), x32_max_load(&state, b + 8, 8)), 8);
+          x32_max_store(&state, output, c + step + 16, x32_max_fold(x32_max_load(&state, a + 16, 8), x32_max_load(&state, b + 16, 8)), 8);
+          x32_max_store(&state, output, c + step + 24, x32_max_fold(x32_max_load(&state, a + 24, 8), x32_max_load(&state, b + 24, 8)), 8);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(int32_t));
@@ -22760,6 +23053,15 @@ void simdpool_x64_maxpool_minmax_ukernel_2p__avx2_u4(
         const vec v0 = x64_max_load(&state, (const int64_t*) (i0 + offset), 4);
         const vec v1 = x64_max_load(&state, (const int64_t*) (i1 + offset), 4);
         x64_max_store(&state, output, c, x64_max_fold(v0, v1), 4);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 16 <= last; c += 16) {
+          const size_t offset = input_offset + (c + step) * sizeof(int64_t);
+          const int64_t *const a = (const int64_t*) (i0 + offset), *const b = (const int64_t*) (i1 + offset);
+          x64_max_store(&state, output, c + step + 0, x64_max_fold(x64_max_load(&state, a + 0, 4), x64_max_load(&state, b + 0, 4)), 4);
+          x64_max_store(&state, output, c + step + 4, x64_max_fold(x64_max_load(&state, a + 4, 4), x64_max_load(&state, b + 4, 4)), 4);
+          x64_max_store(&state, output, c + step + 8, x64_max_fold(x64_max_load(&state, a + 8, 4), x64_max_load(&state, b + 8, 4)), 4);
+          x64_max_store(&state, output, c + step + 12, x64_max_fold(x64_max_load(&state, a + 12, 4), x64_max_load(&state, b + 12, 4)), 4);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(int64_t));

@@ -452,6 +452,15 @@ void simdpool_f32_minpool_minmax_ukernel_2p__avx2_u8(
         const vec v0 = f32_min_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_min_load(&state, (const float*) (i1 + offset), 8);
         f32_min_store(&state, output, c, f32_min_fold(v0, v1), 8);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 32 <= last; c += 32) {
+          const size_t offset = input_offset + (c + step) * sizeof(float);
+          const float *const a = (const float*) (i0 + offset), *const b = (const float*) (i1 + offset);
+          f32_min_store(&state, output, c + step + 0, f32_min_fold(f32_min_load(&state, a + 0, 8), f32_min_load(&state, b + 0, 8)), 8);
+          f32_min_store(&state, output, c + step + 8, f32_min_fold(f32_min_load(&state, a + 8, 8), f32_min_load(&state, b + 8, 8)), 8);
+          f32_min_store(&state, output, c + step + 16, f32_min_fold(f32_min_load(&state, a + 16, 8), f32_min_load(&state, b + 16, 8)), 8);
+          f32_min_store(&state, output, c + step + 24, f32_min_fold(f32_min_load(&state, a + 24, 8), f32_min_load(&state, b + 24, 8)), 8);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(float));
@@ -2001,7 +2010,7 @@ void simdpool_f32_minpool_minmax_ukernel_descend_5s1__avx2_u8(
 OUT_OF_LINE void f32_min_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const float* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct f32_min state = f32_min_prepare(params);
+  struct f32_min state = f32_min_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 8;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 512 ? 32 : 0;
@@ -2090,7 +2099,8 @@ void simdpool_f32_minpool_minmax_ukernel_bands__avx2_u8(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      f32_min_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      f32_min_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -2535,6 +2545,15 @@ void simdpool_f64_minpool_minmax_ukernel_2p__avx2_u4(
         const vec v0 = f64_min_load(&state, (const double*) (i0 + offset), 4);
         const vec v1 = f64_min_load(&state, (const double*) (i1 + offset), 4);
         f64_min_store(&state, output, c, f64_min_fold(v0, v1), 4);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 16 <= last; c += 16) {
+          const size_t offset = input_offset + (c + step) * sizeof(double);
+          const double *const a = (const double*) (i0 + offset), *const b = (const double*) (i1 + offset);
+          f64_min_store(&state, output, c + step + 0, f64_min_fold(f64_min_load(&state, a + 0, 4), f64_min_load(&state, b + 0, 4)), 4);
+          f64_min_store(&state, output, c + step + 4, f64_min_fold(f64_min_load(&state, a + 4, 4), f64_min_load(&state, b + 4, 4)), 4);
+          f64_min_store(&state, output, c + step + 8, f64_min_fold(f64_min_load(&state, a + 8, 4), f64_min_load(&state, b + 8, 4)), 4);
+          f64_min_store(&state, output, c + step + 12, f64_min_fold(f64_min_load(&state, a + 12, 4), f64_min_load(&state, b + 12, 4)), 4);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(double));
@@ -4004,7 +4023,7 @@ void simdpool_f64_minpool_minmax_ukernel_descend_5s1__avx2_u4(
 OUT_OF_LINE void f64_min_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const double* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct f64_min state = f64_min_prepare(params);
+  struct f64_min state = f64_min_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 4;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 256 ? 16 : 0;
@@ -4093,7 +4112,8 @@ void simdpool_f64_minpool_minmax_ukernel_bands__avx2_u4(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      f64_min_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      f64_min_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }
@@ -4549,6 +4569,15 @@ void simdpool_f32_hastyminpool_minmax_ukernel_2p__avx2_u8(
         const vec v0 = f32_hastymin_load(&state, (const float*) (i0 + offset), 8);
         const vec v1 = f32_hastymin_load(&state, (const float*) (i1 + offset), 8);
         f32_hastymin_store(&state, output, c, f32_hastymin_fold(v0, v1), 8);
+        // Two taps are less work than a turn of the loop.
+        for (; !state.clamps && c + step + 32 <= last; c += 32) {
+          const size_t offset = input_offset + (c + step) * sizeof(float);
+          const float *const a = (const float*) (i0 + offset), *const b = (const float*) (i1 + offset);
+          f32_hastymin_store(&state, output, c + step + 0, f32_hastymin_fold(f32_hastymin_load(&state, a + 0, 8), f32_hastymin_load(&state, b + 0, 8)), 8);
+          f32_hastymin_store(&state, output, c + step + 8, f32_hastymin_fold(f32_hastymin_load(&state, a + 8, 8), f32_hastymin_load(&state, b + 8, 8)), 8);
+          f32_hastymin_store(&state, output, c + step + 16, f32_hastymin_fold(f32_hastymin_load(&state, a + 16, 8), f32_hastymin_load(&state, b + 16, 8)), 8);
+          f32_hastymin_store(&state, output, c + step + 24, f32_hastymin_fold(f32_hastymin_load(&state, a + 24, 8), f32_hastymin_load(&state, b + 24, 8)), 8);
+        }
       }
       // The last vector may overlap the one before.
       const size_t offset = opaque(input_offset + last * sizeof(float));
@@ -6098,7 +6127,7 @@ void simdpool_f32_hastyminpool_minmax_ukernel_descend_5s1__avx2_u8(
 OUT_OF_LINE void f32_hastymin_band(
     const struct simdpool_slide* a, const struct simdpool_params* params, const float* inner, ptrdiff_t above, ptrdiff_t beneath,
     void* output, ptrdiff_t out) {
-  const struct f32_hastymin state = f32_hastymin_prepare(params);
+  struct f32_hastymin state = f32_hastymin_prepare(params);
   const ptrdiff_t input_stride = a->down.input_stride, output_stride = a->down.output_stride, last = a->across.outputs - 8;
   // Four short rows are one stretch of memory, but the hardware would not see that. Each vector asks for its share.
   const ptrdiff_t share = input_stride <= 512 ? 32 : 0;
@@ -6187,7 +6216,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_bands__avx2_u8(
       // A row in the padding repeats the nearest one.
       const ptrdiff_t above = row > 0 ? -input_stride : 0;
       const ptrdiff_t beneath = row + 4 < a->down.inputs ? 4 * input_stride : 3 * input_stride;
-      f32_hastymin_band(a, params, inner, above, beneath, io->output, plane * a->planes.output + y * a->down.output_stride);
+      const ptrdiff_t out = plane * a->planes.output + y * a->down.output_stride;
+      f32_hastymin_band(a, params, inner, above, beneath, io->output, out);
       if (y == last) break;
     }
   }

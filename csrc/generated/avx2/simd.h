@@ -56,6 +56,7 @@ INLINE vec v_sign_16(vec v) { return _mm256_srai_epi16(v, 15); }
 INLINE vec v_sign_32(vec v) { return _mm256_srai_epi32(v, 31); }
 INLINE vec v_mean_up_u8(vec a, vec b) { return _mm256_avg_epu8(a, b); }
 INLINE vec v_mean_up_u16(vec a, vec b) { return _mm256_avg_epu16(a, b); }
+INLINE vec v_add_eights_u8(vec v) { return _mm256_sad_epu8(v_zero(), v); }
 INLINE vec v_mul_16(vec a, vec b) { return _mm256_mullo_epi16(a, b); }
 INLINE vec v_mul_high_u16(vec a, vec b) { return _mm256_mulhi_epu16(a, b); }
 
@@ -101,6 +102,7 @@ INLINE vec v_u16_to_s32(vec v) { return _mm256_cvtepu16_epi32(lower(v)); }
 INLINE vec v_s16_to_s32(vec v) { return _mm256_cvtepi16_epi32(lower(v)); }
 INLINE vec v_u32_to_s64(vec v) { return _mm256_cvtepu32_epi64(lower(v)); }
 INLINE vec v_s32_to_s64(vec v) { return _mm256_cvtepi32_epi64(lower(v)); }
+INLINE vec v_u8_to_s32(vec v) { return _mm256_cvtepu8_epi32((__m128i) {v[0], v[1]}); }
 INLINE vec v_add_pairs_u8(vec v) { return _mm256_maddubs_epi16(v, v_splat_8(1)); }
 INLINE vec v_add_pairs_s8(vec v) { return _mm256_maddubs_epi16(v_splat_8(1), v); }
 INLINE vec v_f16_to_f32(vec v) { return of_f32(_mm256_cvtph_ps(lower(v))); }
@@ -249,6 +251,11 @@ INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_64(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 8); }
 INLINE vec v_shift_out_64(vec v, vec after) { return _mm256_alignr_epi8(_mm256_permute2x128_si256(v, after, 0x21), v, 8); }
 
+INLINE vec v_narrow_32_to_8(vec v) {
+  v = _mm256_shuffle_epi8(v, v_splat_32(0x0c080400));
+  return of_lower(_mm_unpacklo_epi32(lower(v), _mm256_extracti128_si256(v, 1)));
+}
+
 INLINE vec v_lower_halves(vec a, vec b) { return _mm256_permute2x128_si256(a, b, 0x20); }
 INLINE vec v_upper_halves(vec a, vec b) { return _mm256_permute2x128_si256(a, b, 0x31); }
 INLINE vec v_shuffle_halves(vec v, vec table) { return _mm256_shuffle_epi8(v, table); }
@@ -264,7 +271,9 @@ INLINE mask32 m_equal_32(vec a, vec b) { return _mm256_cmpeq_epi32(a, b); }
 INLINE vec v_add_where_f32(mask32 m, vec a, vec b) { return v_add_f32(a, m & b); }
 INLINE vec v_add_pairs_s16(vec v) { return _mm256_madd_epi16(v, v_splat_16(1)); }
 INLINE vec v_add_pairs_u16(vec v) { return v_add_32(v_add_pairs_s16(v_xor(v, v_splat_16(0x8000))), v_splat_32(0x10000)); }
+INLINE vec v_low_in_order_u64(vec v) { return _mm256_unpacklo_epi32(v, v_zero()); }
 INLINE vec v_zip_low_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x20); }
+INLINE vec v_high_in_order_u64(vec v) { return _mm256_unpackhi_epi32(v, v_zero()); }
 INLINE vec v_zip_high_32(vec a, vec b) { return _mm256_permute2x128_si256(_mm256_unpacklo_epi32(a, b), _mm256_unpackhi_epi32(a, b), 0x31); }
 INLINE mask32 m_greater_s32(vec a, vec b) { return _mm256_cmpgt_epi32(a, b); }
 INLINE mask64 m_greater_s64(vec a, vec b) { return _mm256_cmpgt_epi64(a, b); }
@@ -359,6 +368,13 @@ INLINE vec v_lane_numbers_32(void) {
 INLINE vec v_lane_numbers_64(void) {
   static const uint64_t numbers[] = {0, 1, 2, 3};
   return v_load_all(numbers, sizeof numbers);
+}
+
+// Of float64.
+INLINE double sum_of_lanes(vec v) {
+  double parts[sizeof(vec) / 8];
+  v_store_all(parts, v_add_f64(v, v_upper_half(v)), sizeof parts);
+  return parts[0] + parts[1];
 }
 
 INLINE vec v_bf16_to_f32(vec v) { return v_shift_left_32(v_u16_to_s32(v), 16); }

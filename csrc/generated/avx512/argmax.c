@@ -18,7 +18,7 @@ INLINE struct u8_argmax u8_argmax_prepare(const struct simdpool_params* params) 
       .ignores_nan = params->mask != 0};
 }
 
-INLINE vec u8_argmax_decode(const struct u8_argmax* state, vec v) { return v_xor(v_s16_to_s32(v_u8_to_s16(v)), state->flip); }
+INLINE vec u8_argmax_decode(const struct u8_argmax* state, vec v) { return v_xor(v_u8_to_s32(v), state->flip); }
 
 // Loads `count` elements, or a whole vector of 16 if that is fewer.
 INLINE vec u8_argmax_load(const struct u8_argmax* state, const uint8_t* p, ptrdiff_t count) {
@@ -49,25 +49,29 @@ OUT_OF_LINE vec u8_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u8_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 8) v_store(indices + 8, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 64);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
+    const vec v = u8_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 8) v_store(indices + 8, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u8_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 64);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
 }
 
 INLINE void u8_argmax_store(
-    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
-  v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
-  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u8_argmax_in_order(v, is_unzipped), state->flip);
+  v_store((uint8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -178,18 +182,152 @@ OUT_OF_LINE void u8_argmax_pairs(const union simdpool_args* args, const struct s
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
         prefetch_after((const uint8_t*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
         prefetch_after((const uint8_t*) output + out + c + 16);
         prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
-        u8_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
+        u8_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint8_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2, 16), v_index = index02;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset1, 16), v_index = index12;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset2, 16), v_index = index20;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset2, 16), v_index = index21;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset2, 16), v_index = index22;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint8_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
@@ -219,103 +357,11 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 16) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = u8_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint8_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 16) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint8_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = u8_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 16), v_index = index02;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 16), v_index = index12;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 16), v_index = index20;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 16), v_index = index21;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 16), v_index = index22;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint8_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -326,10 +372,10 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
           u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
             prefetch_after((const uint8_t*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
+            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
           }
         }
         continue;
@@ -361,8 +407,8 @@ void simdpool_u8_argmax_ukernel_argspans__avx512_u16(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -433,13 +479,13 @@ void simdpool_u8_argmax_ukernel_arggather__avx512_u16(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u8_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        u8_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void u8_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -448,18 +494,17 @@ OUT_OF_LINE void u8_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      const uint8_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16) {
       vec best, best_index, run, run_index;
       {
+        const uint8_t* const p = row + opaque(0 + 2 * x);
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 16, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -471,10 +516,10 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 16, 16));
+        const uint8_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 16, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -484,18 +529,17 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint8_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -507,12 +551,9 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
@@ -534,13 +575,12 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx512_u16(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        const uint8_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 16));
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + 16, begin, end, 16));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -558,53 +598,62 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u8_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u8_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u8_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u8_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u8_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(32));
-      const uint8_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u8_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint8_t* const p = row + opaque(0 + 2 * x);
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 16, 16));
         const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = u8_argmax_decode(&state, v_load_all(p + 15, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -612,20 +661,20 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 16, 16));
-        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset1 + 15, 16));
+        const uint8_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 16, 16));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + 15, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -633,26 +682,26 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset2 + 16, 16));
-        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset2 + 15, 16));
+        const uint8_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 16, 16));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + 15, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -660,25 +709,24 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint8_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -690,13 +738,11 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct u8_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u8_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
@@ -712,27 +758,23 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u8_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        u8_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(32));
-        const uint8_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u8_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 16));
-            const vec low_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 15, begin, end, 16));
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + 16, begin, end, 16));
+            const vec low_left = u8_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = u8_argmax_decode(&state, v_load_within(p + 15, begin, end, 16));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -740,7 +782,7 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u8_argmax_beats(&state, v, run);
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -754,51 +796,60 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u8_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u8_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u8_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u8_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u8_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint8_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u8_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint8_t* const p = row + opaque(0 + 1 * x);
         const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -806,19 +857,19 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = u8_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint8_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -826,25 +877,25 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = u8_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint8_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -852,16 +903,15 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
@@ -869,7 +919,8 @@ OUT_OF_LINE void u8_argmax_rows3s1(
       best_index = v_add_32(best_index, origins);
       prefetch_after((const uint8_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -881,13 +932,11 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct u8_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u8_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (1 * whole + 1);
@@ -903,25 +952,21 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u8_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        u8_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint8_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u8_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = u8_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = u8_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -929,7 +974,7 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u8_argmax_beats(&state, v, run);
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -943,7 +988,7 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -963,7 +1008,7 @@ OUT_OF_LINE void u8_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_u8_argmax_ukernel_argcollapse__avx512_u16(
@@ -1053,25 +1098,29 @@ OUT_OF_LINE vec u16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 8) v_store(indices + 8, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 64);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
+    const vec v = u16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 8) v_store(indices + 8, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 64);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
 }
 
 INLINE void u16_argmax_store(
-    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -1182,18 +1231,152 @@ OUT_OF_LINE void u16_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
         prefetch_after((const uint16_t*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
         prefetch_after((const uint16_t*) output + out + c + 16);
         prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
-        u16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
+        u16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint16_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2, 16), v_index = index02;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset1, 16), v_index = index12;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset2, 16), v_index = index20;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset2, 16), v_index = index21;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset2, 16), v_index = index22;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint16_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
@@ -1223,103 +1406,11 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 16) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = u16_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint16_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 16) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = u16_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 16), v_index = index02;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 16), v_index = index12;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 16), v_index = index20;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 16), v_index = index21;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 16), v_index = index22;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint16_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -1330,10 +1421,10 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
           u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
             prefetch_after((const uint16_t*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
+            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
           }
         }
         continue;
@@ -1365,8 +1456,8 @@ void simdpool_u16_argmax_ukernel_argspans__avx512_u16(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -1437,13 +1528,13 @@ void simdpool_u16_argmax_ukernel_arggather__avx512_u16(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        u16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        u16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void u16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -1452,18 +1543,17 @@ OUT_OF_LINE void u16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16) {
       vec best, best_index, run, run_index;
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -1475,10 +1565,10 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -1488,18 +1578,17 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1511,12 +1600,9 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -1538,13 +1624,12 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx512_u16(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 32));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + 16, begin, end, 32));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -1562,53 +1647,62 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(32));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec high_left = u16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1616,20 +1710,20 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
-        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset1 + 15, 32));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 16, 32));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1637,26 +1731,26 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset2 + 16, 32));
-        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset2 + 15, 32));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 16, 32));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1664,25 +1758,24 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1694,13 +1787,11 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct u16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -1716,27 +1807,23 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        u16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(32));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 32));
-            const vec low_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 15, begin, end, 32));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + 16, begin, end, 32));
+            const vec low_left = u16_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = u16_argmax_decode(&state, v_load_within(p + 15, begin, end, 32));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1744,7 +1831,7 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u16_argmax_beats(&state, v, run);
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -1758,51 +1845,60 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1810,19 +1906,19 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = u16_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1830,25 +1926,25 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = u16_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1856,16 +1952,15 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
@@ -1873,7 +1968,8 @@ OUT_OF_LINE void u16_argmax_rows3s1(
       best_index = v_add_32(best_index, origins);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1885,13 +1981,11 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct u16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -1907,25 +2001,21 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        u16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = u16_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = u16_argmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1933,7 +2023,7 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u16_argmax_beats(&state, v, run);
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -1947,7 +2037,7 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -1967,7 +2057,7 @@ OUT_OF_LINE void u16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_u16_argmax_ukernel_argcollapse__avx512_u16(
@@ -2057,25 +2147,29 @@ OUT_OF_LINE vec s32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 8) v_store(indices + 8, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 64);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
+    const vec v = s32_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 8) v_store(indices + 8, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = s32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 64);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
 }
 
 INLINE void s32_argmax_store(
-    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int32_t*) output + offset, v, count * 4, 64);
-  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -2186,18 +2280,152 @@ OUT_OF_LINE void s32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
         prefetch_after((const int32_t*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
         prefetch_after((const int32_t*) output + out + c + 16);
         prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
-        s32_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
+        s32_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const int32_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2, 16), v_index = index02;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset1, 16), v_index = index12;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset2, 16), v_index = index20;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset2, 16), v_index = index21;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset2, 16), v_index = index22;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const int32_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
@@ -2227,103 +2455,11 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 16) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = s32_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const int32_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 16) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const int32_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = s32_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 16), v_index = index02;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 16), v_index = index12;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 16), v_index = index20;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 16), v_index = index21;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 16), v_index = index22;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const int32_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -2334,10 +2470,10 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
           s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
             prefetch_after((const int32_t*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
+            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
           }
         }
         continue;
@@ -2369,8 +2505,8 @@ void simdpool_s32_argmax_ukernel_argspans__avx512_u16(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -2441,13 +2577,13 @@ void simdpool_s32_argmax_ukernel_arggather__avx512_u16(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        s32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        s32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void s32_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -2456,18 +2592,17 @@ OUT_OF_LINE void s32_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      const int32_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16) {
       vec best, best_index, run, run_index;
       {
+        const int32_t* const p = row + opaque(0 + 2 * x);
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -2479,10 +2614,10 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
+        const int32_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -2492,18 +2627,17 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const int32_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2515,12 +2649,9 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
@@ -2542,13 +2673,12 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx512_u16(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        const int32_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 64));
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + 16, begin, end, 64));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -2566,53 +2696,62 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s32_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s32_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s32_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s32_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s32_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(32));
-      const int32_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s32_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int32_t* const p = row + opaque(0 + 2 * x);
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec high_left = s32_argmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2620,20 +2759,20 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
-        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset1 + 15, 64));
+        const int32_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 16, 64));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2641,26 +2780,26 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset2 + 16, 64));
-        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset2 + 15, 64));
+        const int32_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 16, 64));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2668,25 +2807,24 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const int32_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2698,13 +2836,11 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct s32_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s32_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
@@ -2720,27 +2856,23 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        s32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(32));
-        const int32_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s32_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 64));
-            const vec low_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec high_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 15, begin, end, 64));
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + 16, begin, end, 64));
+            const vec low_left = s32_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec high_left = s32_argmax_decode(&state, v_load_within(p + 15, begin, end, 64));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2748,7 +2880,7 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = s32_argmax_beats(&state, v, run);
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -2762,51 +2894,60 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s32_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s32_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s32_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s32_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s32_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const int32_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s32_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int32_t* const p = row + opaque(0 + 1 * x);
         const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 64));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2814,19 +2955,19 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec right = s32_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const int32_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2834,25 +2975,25 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec right = s32_argmax_decode(&state, v_load_all(p + offset2 + 1, 64));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const int32_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2860,16 +3001,15 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
@@ -2877,7 +3017,8 @@ OUT_OF_LINE void s32_argmax_rows3s1(
       best_index = v_add_32(best_index, origins);
       prefetch_after((const int32_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2889,13 +3030,11 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct s32_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s32_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (1 * whole + 1);
@@ -2911,25 +3050,21 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        s32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const int32_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s32_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec middle = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec right = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 64));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = s32_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec middle = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec right = s32_argmax_decode(&state, v_load_within(p + 1, begin, end, 64));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2937,7 +3072,7 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = s32_argmax_beats(&state, v, run);
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -2951,7 +3086,7 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -2971,7 +3106,7 @@ OUT_OF_LINE void s32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_s32_argmax_ukernel_argcollapse__avx512_u16(
@@ -3061,23 +3196,23 @@ OUT_OF_LINE vec s64_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 64);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 8);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s64_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_64(v) : v; }
+
+INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = s64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 64);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 8);
 }
 
 INLINE void s64_argmax_store(
-    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int64_t*) output + offset, v, count * 8, 64);
-  s64_argmax_store_index(index_bytes, indices, offset, index, count);
+  s64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -3188,18 +3323,152 @@ OUT_OF_LINE void s64_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
         prefetch_after((const int64_t*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 8, 8 * 8, 64));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 8, 8 * 8, 64));
         prefetch_after((const int64_t*) output + out + c + 8);
         prefetch_after((const char*) indices + (out + c + 8) * index_bytes), prefetch_after((const char*) indices + (out + c + 8) * index_bytes + 64);
-        s64_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        s64_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s64_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const row = (const int64_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const int64_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const int64_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = s64_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = s64_argmax_load(&state, p1, 8), v_index = index01;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+      prefetch_after((const int64_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s64_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const row = (const int64_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const int64_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const int64_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = s64_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = s64_argmax_load(&state, p1, 8), v_index = index01;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2, 8), v_index = index02;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+      prefetch_after((const int64_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
@@ -3229,103 +3498,11 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const int64_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
-        const int64_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = s64_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
-          prefetch_after((const int64_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = s64_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const int64_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
-        const int64_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
-        const int64_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = s64_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
-          prefetch_after((const int64_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = s64_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -3336,10 +3513,10 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
           s64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
             prefetch_after((const int64_t*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -3371,8 +3548,8 @@ void simdpool_s64_argmax_ukernel_argspans__avx512_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 64));
-        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 64));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -3443,13 +3620,13 @@ void simdpool_s64_argmax_ukernel_arggather__avx512_u8(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        s64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        s64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void s64_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -3458,18 +3635,17 @@ OUT_OF_LINE void s64_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-      const int64_t* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
       {
+        const int64_t* const p = row + opaque(0 + 2 * x);
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
@@ -3481,10 +3657,10 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
+        const int64_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
         run = middle, run_index = v_zero();
         {
@@ -3494,18 +3670,17 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
       prefetch_after((const int64_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3517,12 +3692,9 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx512_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
@@ -3544,13 +3716,12 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx512_u8(
       }
       vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-        const int64_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 64));
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + 8, begin, end, 64));
             const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
             run = middle, run_index = v_zero();
             {
@@ -3568,53 +3739,62 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__avx512_u8(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s64_argmax_rows3s2_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s64_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s64_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(8))), v_splat_64(2 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s64_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s64_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(16));
-      const int64_t* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s64_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int64_t* const p = row + opaque(0 + 2 * x);
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec high_left = s64_argmax_decode(&state, v_load_all(p + 7, 64));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3622,20 +3802,20 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
-        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset1 + 7, 64));
+        const int64_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 8, 64));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + 7, 64));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3643,26 +3823,26 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset2 + 8, 64));
-        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset2 + 7, 64));
+        const int64_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 8, 64));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + 7, 64));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3670,25 +3850,24 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
       prefetch_after((const int64_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3700,13 +3879,11 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx512_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct s64_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s64_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
@@ -3722,27 +3899,23 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx512_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        s64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(16));
-        const int64_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s64_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 64));
-            const vec low_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec high_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 64));
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + 8, begin, end, 64));
+            const vec low_left = s64_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec high_left = s64_argmax_decode(&state, v_load_within(p + 7, begin, end, 64));
             const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3750,7 +3923,7 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx512_u8(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = s64_argmax_beats(&state, v, run);
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -3764,51 +3937,60 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__avx512_u8(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s64_argmax_rows3s1_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s64_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s64_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_64(v_lane_numbers_64(), v_splat_64(1 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s64_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s64_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(8));
-      const int64_t* const p = row + 1 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s64_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int64_t* const p = row + opaque(0 + 1 * x);
         const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 64));
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3816,19 +3998,19 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec right = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const int64_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3836,25 +4018,25 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec right = s64_argmax_decode(&state, v_load_all(p + offset2 + 1, 64));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const int64_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3862,16 +4044,15 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
@@ -3879,7 +4060,8 @@ OUT_OF_LINE void s64_argmax_rows3s1(
       best_index = v_add_64(best_index, origins);
       prefetch_after((const int64_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3891,13 +4073,11 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx512_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_lane_numbers_64(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct s64_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s64_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (1 * whole + 1);
@@ -3913,25 +4093,21 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx512_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        s64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(8));
-        const int64_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s64_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec middle = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec right = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 64));
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = s64_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec middle = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec right = s64_argmax_decode(&state, v_load_within(p + 1, begin, end, 64));
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3939,7 +4115,7 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx512_u8(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = s64_argmax_beats(&state, v, run);
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -3953,7 +4129,7 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__avx512_u8(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -3973,7 +4149,7 @@ OUT_OF_LINE void s64_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  s64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  s64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_s64_argmax_ukernel_argcollapse__avx512_u8(
@@ -4063,25 +4239,29 @@ OUT_OF_LINE vec f16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 8) v_store(indices + 8, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 64);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
+    const vec v = f16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 8) v_store(indices + 8, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 64);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
 }
 
 INLINE void f16_argmax_store(
-    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 32);
-  f16_argmax_store_index(index_bytes, indices, offset, index, count);
+  f16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -4192,18 +4372,152 @@ OUT_OF_LINE void f16_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
         prefetch_after((const uint16_t*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
         prefetch_after((const uint16_t*) output + out + c + 16);
         prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
-        f16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
+        f16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f16_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = f16_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint16_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f16_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = f16_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2, 16), v_index = index02;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2 + offset1, 16), v_index = index12;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset2, 16), v_index = index20;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset2, 16), v_index = index21;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2 + offset2, 16), v_index = index22;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint16_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
@@ -4233,103 +4547,11 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 16) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = f16_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint16_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = f16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 16) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = f16_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 16), v_index = index02;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 16), v_index = index12;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 16), v_index = index20;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 16), v_index = index21;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 16), v_index = index22;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint16_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = f16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -4340,10 +4562,10 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
           f16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
             prefetch_after((const uint16_t*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
+            f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
           }
         }
         continue;
@@ -4375,8 +4597,8 @@ void simdpool_f16_argmax_ukernel_argspans__avx512_u16(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
-        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -4447,13 +4669,13 @@ void simdpool_f16_argmax_ukernel_arggather__avx512_u16(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        f16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -4462,18 +4684,17 @@ OUT_OF_LINE void f16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16) {
       vec best, best_index, run, run_index;
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -4485,10 +4706,10 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -4498,18 +4719,17 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4521,12 +4741,9 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -4548,13 +4765,12 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx512_u16(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 32));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + 16, begin, end, 32));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -4572,53 +4788,62 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(32));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec high_left = f16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4626,20 +4851,20 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
-        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset1 + 15, 32));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 16, 32));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4647,26 +4872,26 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset2 + 16, 32));
-        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset2 + 15, 32));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 16, 32));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4674,25 +4899,24 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4704,13 +4928,11 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct f16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -4726,27 +4948,23 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(32));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 32));
-            const vec low_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 15, begin, end, 32));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + 16, begin, end, 32));
+            const vec low_left = f16_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = f16_argmax_decode(&state, v_load_within(p + 15, begin, end, 32));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4754,7 +4972,7 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f16_argmax_beats(&state, v, run);
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -4768,51 +4986,60 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4820,19 +5047,19 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = f16_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4840,25 +5067,25 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = f16_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4866,16 +5093,15 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
@@ -4883,7 +5109,8 @@ OUT_OF_LINE void f16_argmax_rows3s1(
       best_index = v_add_32(best_index, origins);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4895,13 +5122,11 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct f16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -4917,25 +5142,21 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f16_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = f16_argmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4943,7 +5164,7 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f16_argmax_beats(&state, v, run);
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -4957,7 +5178,7 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -4977,7 +5198,7 @@ OUT_OF_LINE void f16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  f16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  f16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_f16_argmax_ukernel_argcollapse__avx512_u16(
@@ -5067,25 +5288,29 @@ OUT_OF_LINE vec bf16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec bf16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 8) v_store(indices + 8, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 64);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
+    const vec v = bf16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 8) v_store(indices + 8, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = bf16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 64);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
 }
 
 INLINE void bf16_argmax_store(
-    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(bf16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_cut_to_bf16(v), count * 2, 32);
-  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -5196,18 +5421,152 @@ OUT_OF_LINE void bf16_argmax_pairs(const union simdpool_args* args, const struct
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
         prefetch_after((const uint16_t*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
         prefetch_after((const uint16_t*) output + out + c + 16);
         prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint16_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2, 16), v_index = index02;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset1, 16), v_index = index12;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset2, 16), v_index = index20;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset2, 16), v_index = index21;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset2, 16), v_index = index22;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const uint16_t*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
@@ -5237,103 +5596,11 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 16) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint16_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 16) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 16), v_index = index02;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 16), v_index = index12;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 16), v_index = index20;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 16), v_index = index21;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 16), v_index = index22;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const uint16_t*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -5344,10 +5611,10 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
           bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
             prefetch_after((const uint16_t*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
+            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
           }
         }
         continue;
@@ -5379,8 +5646,8 @@ void simdpool_bf16_argmax_ukernel_argspans__avx512_u16(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -5451,13 +5718,13 @@ void simdpool_bf16_argmax_ukernel_arggather__avx512_u16(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        bf16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void bf16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -5466,18 +5733,17 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16) {
       vec best, best_index, run, run_index;
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -5489,10 +5755,10 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -5502,18 +5768,17 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5525,12 +5790,9 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -5552,13 +5814,12 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx512_u16(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 32));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + 16, begin, end, 32));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -5576,53 +5837,62 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct bf16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void bf16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct bf16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void bf16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct bf16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(32));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct bf16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 16, 32));
         const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5630,20 +5900,20 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 16, 32));
-        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + 15, 32));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 16, 32));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5651,26 +5921,26 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset2 + 16, 32));
-        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + 15, 32));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 16, 32));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 15, 32));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5678,25 +5948,24 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5708,13 +5977,11 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct bf16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) bf16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -5730,27 +5997,23 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        bf16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        bf16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(32));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        bf16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 32));
-            const vec low_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec high_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 15, begin, end, 32));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + 16, begin, end, 32));
+            const vec low_left = bf16_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec high_left = bf16_argmax_decode(&state, v_load_within(p + 15, begin, end, 32));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5758,7 +6021,7 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -5772,51 +6035,60 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct bf16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void bf16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct bf16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void bf16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct bf16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct bf16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 32));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5824,19 +6096,19 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 32));
-        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 32));
-        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset1 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5844,25 +6116,25 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 32));
-        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 32));
-        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset2 + 1, 32));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 32));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 32));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 32));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5870,16 +6142,15 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
@@ -5887,7 +6158,8 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
       best_index = v_add_32(best_index, origins);
       prefetch_after((const uint16_t*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5899,13 +6171,11 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct bf16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) bf16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -5921,25 +6191,21 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        bf16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        bf16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        bf16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 32));
-            const vec middle = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 32));
-            const vec right = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 32));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = bf16_argmax_decode(&state, v_load_within(p + -1, begin, end, 32));
+            const vec middle = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 32));
+            const vec right = bf16_argmax_decode(&state, v_load_within(p + 1, begin, end, 32));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5947,7 +6213,7 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -5961,7 +6227,7 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -5981,7 +6247,7 @@ OUT_OF_LINE void bf16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_bf16_argmax_ukernel_argcollapse__avx512_u16(
@@ -6071,25 +6337,29 @@ OUT_OF_LINE vec f32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 8) v_store(indices + 8, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 64);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
+    const vec v = f32_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 8) v_store(indices + 8, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 64);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
 }
 
 INLINE void f32_argmax_store(
-    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 64);
-  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -6200,18 +6470,152 @@ OUT_OF_LINE void f32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
         prefetch_after((const float*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
         prefetch_after((const float*) output + out + c + 16);
         prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
-        f32_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
+        f32_argmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const float*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2, 16), v_index = index02;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset1, 16), v_index = index12;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset2, 16), v_index = index20;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset2, 16), v_index = index21;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset2, 16), v_index = index22;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const float*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
@@ -6241,103 +6645,11 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 16) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = f32_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const float*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 16) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const float* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = f32_argmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 16), v_index = index02;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 16), v_index = index12;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 16), v_index = index20;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 16), v_index = index21;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 16), v_index = index22;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const float*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -6348,10 +6660,10 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
           f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
             prefetch_after((const float*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
+            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
           }
         }
         continue;
@@ -6383,8 +6695,8 @@ void simdpool_f32_argmax_ukernel_argspans__avx512_u16(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -6455,13 +6767,13 @@ void simdpool_f32_argmax_ukernel_arggather__avx512_u16(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        f32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f32_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -6470,18 +6782,17 @@ OUT_OF_LINE void f32_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16) {
       vec best, best_index, run, run_index;
       {
+        const float* const p = row + opaque(0 + 2 * x);
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -6493,10 +6804,10 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -6506,18 +6817,17 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const float*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6529,12 +6839,9 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -6556,13 +6863,12 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx512_u16(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 64));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + 16, begin, end, 64));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -6580,53 +6886,62 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(32));
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 2 * x);
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 16, 64));
         const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec high_left = f32_argmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6634,20 +6949,20 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 16, 64));
-        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset1 + 15, 64));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 16, 64));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6655,26 +6970,26 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset2 + 16, 64));
-        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset2 + 15, 64));
+        const float* const p = row + opaque(offset2 + 2 * x);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 16, 64));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6682,25 +6997,24 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const float*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6712,13 +7026,11 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct f32_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -6734,27 +7046,23 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(32));
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 64));
-            const vec low_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec high_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 15, begin, end, 64));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + 16, begin, end, 64));
+            const vec low_left = f32_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec high_left = f32_argmax_decode(&state, v_load_within(p + 15, begin, end, 64));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6762,7 +7070,7 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_argmax_beats(&state, v, run);
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -6776,51 +7084,60 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const float* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 1 * x);
         const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 64));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6828,19 +7145,19 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec right = f32_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6848,25 +7165,25 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec right = f32_argmax_decode(&state, v_load_all(p + offset2 + 1, 64));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset2 + 1 * x);
+        const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6874,16 +7191,15 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
@@ -6891,7 +7207,8 @@ OUT_OF_LINE void f32_argmax_rows3s1(
       best_index = v_add_32(best_index, origins);
       prefetch_after((const float*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6903,13 +7220,11 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct f32_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (1 * whole + 1);
@@ -6925,25 +7240,21 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const float* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec middle = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec right = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 64));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const float* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f32_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec middle = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec right = f32_argmax_decode(&state, v_load_within(p + 1, begin, end, 64));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6951,7 +7262,7 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_argmax_beats(&state, v, run);
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -6965,7 +7276,7 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -6985,7 +7296,7 @@ OUT_OF_LINE void f32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_f32_argmax_ukernel_argcollapse__avx512_u16(
@@ -7075,23 +7386,23 @@ OUT_OF_LINE vec f64_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 64);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 32);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 16);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 8);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f64_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_64(v) : v; }
+
+INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = f64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 64);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 32);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 16);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 8);
 }
 
 INLINE void f64_argmax_store(
-    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((double*) output + offset, v, count * 8, 64);
-  f64_argmax_store_index(index_bytes, indices, offset, index, count);
+  f64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -7202,18 +7513,152 @@ OUT_OF_LINE void f64_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
         prefetch_after((const double*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 8, 8 * 8, 64));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 8, 8 * 8, 64));
         prefetch_after((const double*) output + out + c + 8);
         prefetch_after((const char*) indices + (out + c + 8) * index_bytes), prefetch_after((const char*) indices + (out + c + 8) * index_bytes + 64);
-        f64_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8);
+        f64_argmax_store(&state, output, indices, index_bytes, out + c + 8, next, next_index, 8, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f64_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const row = (const double*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const double* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const double *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f64_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f64_argmax_load(&state, p1, 8), v_index = index01;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+      prefetch_after((const double*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f64_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const row = (const double*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 8, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const double* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 8 + 1; c <= last; c += step, step = 8) {
+      const double *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f64_argmax_load(&state, p0, 8), best_index = v_zero();
+      {
+        const vec v = f64_argmax_load(&state, p1, 8), v_index = index01;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2, 8), v_index = index02;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset1, 8), v_index = index10;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset1, 8), v_index = index11;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2 + offset1, 8), v_index = index12;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset2, 8), v_index = index20;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset2, 8), v_index = index21;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2 + offset2, 8), v_index = index22;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+      prefetch_after((const double*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
@@ -7243,103 +7688,11 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 8) {
-        const double* const p = input + y * a.spans.rows.input + window.first;
-        const double* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
-        const double* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f64_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
-          prefetch_after((const double*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f64_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 8) {
-        const double* const p = input + y * a.spans.rows.input + window.first;
-        const double* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
-        const double* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
-        const double* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 8, a.spans.channels - 8)) {
-          vec best = f64_argmax_load(&state, row0 + c, 8), best_index = index00;
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 8), v_index = index01;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 8), v_index = index02;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 8), v_index = index10;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 8), v_index = index11;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 8), v_index = index12;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 8), v_index = index20;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 8), v_index = index21;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 8), v_index = index22;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
-          prefetch_after((const double*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
-          if (c + 8 == a.spans.channels) break;
-        }
+        w = f64_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -7350,10 +7703,10 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
           f64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 8 + 1; c < stop; c += step, step = 8, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 8 * 8, 64));
             prefetch_after((const double*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8);
+            f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 8, false);
           }
         }
         continue;
@@ -7385,8 +7738,8 @@ void simdpool_f64_argmax_ukernel_argspans__avx512_u8(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 64));
-        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 64));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -7457,13 +7810,13 @@ void simdpool_f64_argmax_ukernel_arggather__avx512_u8(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        f64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        f64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f64_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -7472,18 +7825,17 @@ OUT_OF_LINE void f64_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-      const double* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8) {
       vec best, best_index, run, run_index;
       {
+        const double* const p = row + opaque(0 + 2 * x);
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
@@ -7495,10 +7847,10 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
+        const double* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
         run = middle, run_index = v_zero();
         {
@@ -7508,18 +7860,17 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
       prefetch_after((const double*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7531,12 +7882,9 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx512_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
@@ -7558,13 +7906,12 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx512_u8(
       }
       vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-        const double* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 64));
+            const double* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + 8, begin, end, 64));
             const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
             run = middle, run_index = v_zero();
             {
@@ -7582,53 +7929,62 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__avx512_u8(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f64_argmax_rows3s2_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f64_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f64_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(8))), v_splat_64(2 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f64_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f64_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 8 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(16));
-      const double* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f64_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const double* const p = row + opaque(0 + 2 * x);
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 8, 64));
         const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec high_left = f64_argmax_decode(&state, v_load_all(p + 7, 64));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7636,20 +7992,20 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 8, 64));
-        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset1 + 7, 64));
+        const double* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 8, 64));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + 7, 64));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7657,26 +8013,26 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset2 + 8, 64));
-        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset2 + 7, 64));
+        const double* const p = row + opaque(offset2 + 2 * x);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 8, 64));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + 7, 64));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7684,25 +8040,24 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
       prefetch_after((const double*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7714,13 +8069,11 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx512_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(8)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(8))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f64_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f64_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
@@ -7736,27 +8089,23 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx512_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(16));
-        const double* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f64_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 8, begin, end, 64));
-            const vec low_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec high_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 7, begin, end, 64));
+            const double* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + 8, begin, end, 64));
+            const vec low_left = f64_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec high_left = f64_argmax_decode(&state, v_load_within(p + 7, begin, end, 64));
             const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7764,7 +8113,7 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx512_u8(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = f64_argmax_beats(&state, v, run);
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -7778,51 +8127,60 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__avx512_u8(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f64_argmax_rows3s1_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f64_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f64_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_64(v_lane_numbers_64(), v_splat_64(1 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f64_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f64_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 8, 0), first_advance = (size_t) (last - 1) % 8 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 8 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(8));
-      const double* const p = row + 1 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 8, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 8 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f64_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const double* const p = row + opaque(0 + 1 * x);
         const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 64));
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7830,19 +8188,19 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec right = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 64));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const double* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7850,25 +8208,25 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec right = f64_argmax_decode(&state, v_load_all(p + offset2 + 1, 64));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const double* const p = row + opaque(offset2 + 1 * x);
+        const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7876,16 +8234,15 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
@@ -7893,7 +8250,8 @@ OUT_OF_LINE void f64_argmax_rows3s1(
       best_index = v_add_64(best_index, origins);
       prefetch_after((const double*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 8, false);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7905,13 +8263,11 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx512_u8(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(8 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 7) / 8 * 8;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_lane_numbers_64(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 8);
+  struct f64_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f64_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 8 : least(i, whole - 8), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (1 * whole + 1);
@@ -7927,25 +8283,21 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx512_u8(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 8, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(8));
-        const double* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f64_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec middle = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec right = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 64));
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            const double* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f64_argmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec middle = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec right = f64_argmax_decode(&state, v_load_within(p + 1, begin, end, 64));
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7953,7 +8305,7 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx512_u8(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = f64_argmax_beats(&state, v, run);
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -7967,7 +8319,7 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__avx512_u8(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -7987,7 +8339,7 @@ OUT_OF_LINE void f64_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  f64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  f64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_f64_argmax_ukernel_argcollapse__avx512_u8(
@@ -8078,25 +8430,29 @@ OUT_OF_LINE vec f32_hastyargmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_hastyargmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 8) v_store(indices + 8, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 64);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 16);
+    const vec v = f32_hastyargmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 8) v_store(indices + 8, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f32_hastyargmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 64);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 32);
+  else v_store((int8_t*) output + offset, v_narrow_32_to_8(v), count * 1, 16);
 }
 
 INLINE void f32_hastyargmax_store(
-    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_hastyargmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 64);
-  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count);
+  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -8207,18 +8563,152 @@ OUT_OF_LINE void f32_hastyargmax_pairs(const union simdpool_args* args, const st
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
         prefetch_after((const float*) output + out + c);
         prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 16, 16 * 4, 64));
         prefetch_after((const float*) output + out + c + 16);
         prefetch_after((const char*) indices + (out + c + 16) * index_bytes), prefetch_after((const char*) indices + (out + c + 16) * index_bytes + 64);
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16);
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 16, next, next_index, 16, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_hastyargmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f32_hastyargmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = f32_hastyargmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const float*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_hastyargmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 16, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 16 + 1; c <= last; c += step, step = 16) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f32_hastyargmax_load(&state, p0, 16), best_index = v_zero();
+      {
+        const vec v = f32_hastyargmax_load(&state, p1, 16), v_index = index01;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2, 16), v_index = index02;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset1, 16), v_index = index10;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset1, 16), v_index = index11;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + offset1, 16), v_index = index12;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset2, 16), v_index = index20;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset2, 16), v_index = index21;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + offset2, 16), v_index = index22;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+      prefetch_after((const float*) output + out + c);
+      prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
@@ -8248,103 +8738,11 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 16) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = f32_hastyargmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const float*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = f32_hastyargmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 16) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const float* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 16, a.spans.channels - 16)) {
-          vec best = f32_hastyargmax_load(&state, row0 + c, 16), best_index = index00;
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 16), v_index = index01;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 16), v_index = index02;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 16), v_index = index10;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 16), v_index = index11;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 16), v_index = index12;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 16), v_index = index20;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 16), v_index = index21;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 16), v_index = index22;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
-          prefetch_after((const float*) output + out + c);
-          prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
-          if (c + 16 == a.spans.channels) break;
-        }
+        w = f32_hastyargmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -8355,10 +8753,10 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
           f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 16 + 1; c < stop; c += step, step = 16, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 16 * 4, 64));
             prefetch_after((const float*) output + out + c);
             prefetch_after((const char*) indices + (out + c) * index_bytes), prefetch_after((const char*) indices + (out + c) * index_bytes + 64);
-            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16);
+            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 16, false);
           }
         }
         continue;
@@ -8390,8 +8788,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__avx512_u16(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 64));
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -8462,13 +8860,13 @@ void simdpool_f32_hastyargmax_ukernel_arggather__avx512_u16(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, room - block->output, false);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f32_hastyargmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -8477,18 +8875,17 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16) {
       vec best, best_index, run, run_index;
       {
+        const float* const p = row + opaque(0 + 2 * x);
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 16, 64));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -8500,10 +8897,10 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 16, 64));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 16, 64));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -8513,18 +8910,17 @@ OUT_OF_LINE void f32_hastyargmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const float*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -8536,12 +8932,9 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -8563,13 +8956,12 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx512_u16(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 64));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + 16, begin, end, 64));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -8587,53 +8979,62 @@ void simdpool_f32_hastyargmax_ukernel_argrows_2s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_hastyargmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_hastyargmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_hastyargmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_hastyargmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_hastyargmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 16 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(32));
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_hastyargmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 2 * x);
         const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
         const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 16, 64));
         const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
         const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8641,20 +9042,20 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 16, 64));
-        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 15, 64));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 16, 64));
+        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -8662,26 +9063,26 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 16, 64));
-        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 15, 64));
+        const float* const p = row + opaque(offset2 + 2 * x);
+        const vec low = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
+        const vec high = f32_hastyargmax_decode(&state, v_load_all(p + 16, 64));
+        const vec low_left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
+        const vec high_left = f32_hastyargmax_decode(&state, v_load_all(p + 15, 64));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -8689,25 +9090,24 @@ OUT_OF_LINE void f32_hastyargmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
       prefetch_after((const float*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -8719,13 +9119,11 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(16)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(16))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct f32_hastyargmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_hastyargmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -8741,27 +9139,23 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_hastyargmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_hastyargmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(32));
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_hastyargmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 16, begin, end, 64));
-            const vec low_left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec high_left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 15, begin, end, 64));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_hastyargmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec high = f32_hastyargmax_decode(&state, v_load_within(p + 16, begin, end, 64));
+            const vec low_left = f32_hastyargmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec high_left = f32_hastyargmax_decode(&state, v_load_within(p + 15, begin, end, 64));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -8769,7 +9163,7 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -8783,51 +9177,60 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s2__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, true);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_hastyargmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_hastyargmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_hastyargmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_hastyargmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_hastyargmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 16, 0), first_advance = (size_t) (last - 1) % 16 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 16 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(16));
-      const float* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 16, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 16 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_hastyargmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 1 * x);
         const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
         const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
         const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 64));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
@@ -8835,19 +9238,19 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, best);
           best = f32_hastyargmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + -1, 64));
-        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 0, 64));
-        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset1 + 1, 64));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -8855,25 +9258,25 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + -1, 64));
-        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 0, 64));
-        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + offset2 + 1, 64));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset2 + 1 * x);
+        const vec left = f32_hastyargmax_decode(&state, v_load_all(p + -1, 64));
+        const vec middle = f32_hastyargmax_decode(&state, v_load_all(p + 0, 64));
+        const vec right = f32_hastyargmax_decode(&state, v_load_all(p + 1, 64));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -8881,16 +9284,15 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_hastyargmax_beats(&state, v, run);
           run = f32_hastyargmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_hastyargmax_beats(&state, v, best);
         best = f32_hastyargmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
@@ -8898,7 +9300,8 @@ OUT_OF_LINE void f32_hastyargmax_rows3s1(
       best_index = v_add_32(best_index, origins);
       prefetch_after((const float*) output + out + x);
       prefetch_after((const char*) indices + (out + x) * index_bytes), prefetch_after((const char*) indices + (out + x) * index_bytes + 64);
-      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16);
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 16, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -8910,13 +9313,11 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx512_u16(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(16 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 15) / 16 * 16;
+  const vec first_indices = f32_hastyargmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 16);
+  struct f32_hastyargmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_hastyargmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 16 : least(i, whole - 16), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (1 * whole + 1);
@@ -8932,25 +9333,21 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx512_u16(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_hastyargmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_hastyargmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 16, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(16));
-        const float* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_hastyargmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 64));
-            const vec middle = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 64));
-            const vec right = f32_hastyargmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 64));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const float* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f32_hastyargmax_decode(&state, v_load_within(p + -1, begin, end, 64));
+            const vec middle = f32_hastyargmax_decode(&state, v_load_within(p + 0, begin, end, 64));
+            const vec right = f32_hastyargmax_decode(&state, v_load_within(p + 1, begin, end, 64));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
@@ -8958,7 +9355,7 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx512_u16(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_hastyargmax_beats(&state, v, run);
               run = f32_hastyargmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -8972,7 +9369,7 @@ void simdpool_f32_hastyargmax_ukernel_argrows_3s1__avx512_u16(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x);
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + x, best, best_index, room - x, false);
       }
     }
   }
@@ -8992,7 +9389,7 @@ OUT_OF_LINE void f32_hastyargmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, count);
+  f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, count, false);
 }
 
 void simdpool_f32_hastyargmax_ukernel_argcollapse__avx512_u16(

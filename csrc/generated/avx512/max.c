@@ -83,8 +83,27 @@ OUT_OF_LINE void u8_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 192) {
+      const ptrdiff_t final = least(192, channels - 64 - c);
+      vec acc0 = u8_max_identity(&state), acc1 = u8_max_identity(&state), acc2 = u8_max_identity(&state), acc3 = u8_max_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(uint8_t); i < kernel_elements; i++) {
+        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
+        acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0, 64));
+        acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 64, 64));
+        acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 128, 64));
+        acc3 = u8_max_fold(acc3, u8_max_load(&state, p + final, 64));
+      }
+      u8_max_store(&state, output, c + 0, acc0, 64);
+      u8_max_store(&state, output, c + 64, acc1, 64);
+      u8_max_store(&state, output, c + 128, acc2, 64);
+      u8_max_store(&state, output, c + final, acc3, 64);
+      c += 256;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 193);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 64, left -= 64) {
         vec acc = first ? u8_max_load(&state, (const uint8_t*) output + c, left) : u8_max_identity(&state);
@@ -341,6 +360,39 @@ OUT_OF_LINE void u8_max_rows(
   }
 }
 
+// Folds a long window in growing parts, and stops once nothing could change its result: masks soon hold a True.
+OUT_OF_LINE vec u8_max_until_settled(const uint8_t* first, ptrdiff_t count, const uint8_t* end, const struct simdpool_params* params) {
+  const struct u8_max state = u8_max_prepare(params);
+  const vec identity = u8_max_identity(&state);
+  uint8_t results[sizeof(vec)];
+  v_store_all(results, u8_max_encode(&state, ~identity), sizeof results);
+  const uint8_t utmost = results[0] & (params->is_boolean ? 1 : 0xff);
+  vec total = identity;
+  for (ptrdiff_t done = 0, part = 1024; done < count; done += part, part *= 2) {
+    const uint8_t* p = first + done;
+    ptrdiff_t left = least(count - done, part);
+    vec acc = identity;
+    if (left >= 768) {
+      const ptrdiff_t head = 64 - skew(p, 64) / 1;
+      acc = v_select_8(m_between_8(0, head), u8_max_load(&state, p, 64), identity);
+      p += head, left -= head;
+    }
+    for (; left >= 256; left -= 256, p += 256) {
+      const vec v0 = u8_max_load(&state, p + 0, 64);
+      const vec v1 = u8_max_load(&state, p + 64, 64);
+      const vec v2 = u8_max_load(&state, p + 128, 64);
+      const vec v3 = u8_max_load(&state, p + 192, 64);
+      acc = u8_max_fold(acc, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, v3)));
+    }
+    for (; left >= 64; left -= 64, p += 64) acc = u8_max_fold(acc, u8_max_load(&state, p, 64));
+    if (left > 0) acc = u8_max_fold(acc, v_select_8(m_between_8(0, left), u8_max_load(&state, p, end - p), identity));
+    total = u8_max_fold(total, acc);
+    v_store_all(results, u8_max_encode(&state, total), sizeof results);
+    if (memchr(results, utmost, sizeof results)) break;
+  }
+  return total;
+}
+
 void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -405,6 +457,8 @@ void simdpool_u8_maxpool_minmax_ukernel_collapse__avx512_u64(
       ptrdiff_t left = a.windows[w].count;
       if (below(left - 1, 64) && LIKELY(end - p >= 64)) {
         pending[count] = v_select_8(m_between_8(0, left), u8_max_load(&state, p, 64), identity);
+      } else if (left >= 8192) {
+        pending[count] = u8_max_until_settled(p, left, end, params);
       } else {
         vec acc = identity;
         if (left >= 768) {
@@ -2026,8 +2080,27 @@ OUT_OF_LINE void s8_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 192) {
+      const ptrdiff_t final = least(192, channels - 64 - c);
+      vec acc0 = s8_max_identity(&state), acc1 = s8_max_identity(&state), acc2 = s8_max_identity(&state), acc3 = s8_max_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(int8_t); i < kernel_elements; i++) {
+        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
+        acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0, 64));
+        acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 64, 64));
+        acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 128, 64));
+        acc3 = s8_max_fold(acc3, s8_max_load(&state, p + final, 64));
+      }
+      s8_max_store(&state, output, c + 0, acc0, 64);
+      s8_max_store(&state, output, c + 64, acc1, 64);
+      s8_max_store(&state, output, c + 128, acc2, 64);
+      s8_max_store(&state, output, c + final, acc3, 64);
+      c += 256;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 193);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 64, left -= 64) {
         vec acc = first ? s8_max_load(&state, (const int8_t*) output + c, left) : s8_max_identity(&state);
@@ -2284,6 +2357,39 @@ OUT_OF_LINE void s8_max_rows(
   }
 }
 
+// Folds a long window in growing parts, and stops once nothing could change its result: masks soon hold a True.
+OUT_OF_LINE vec s8_max_until_settled(const int8_t* first, ptrdiff_t count, const int8_t* end, const struct simdpool_params* params) {
+  const struct s8_max state = s8_max_prepare(params);
+  const vec identity = s8_max_identity(&state);
+  uint8_t results[sizeof(vec)];
+  v_store_all(results, s8_max_encode(&state, ~identity), sizeof results);
+  const uint8_t utmost = results[0] & (params->is_boolean ? 1 : 0xff);
+  vec total = identity;
+  for (ptrdiff_t done = 0, part = 1024; done < count; done += part, part *= 2) {
+    const int8_t* p = first + done;
+    ptrdiff_t left = least(count - done, part);
+    vec acc = identity;
+    if (left >= 768) {
+      const ptrdiff_t head = 64 - skew(p, 64) / 1;
+      acc = v_select_8(m_between_8(0, head), s8_max_load(&state, p, 64), identity);
+      p += head, left -= head;
+    }
+    for (; left >= 256; left -= 256, p += 256) {
+      const vec v0 = s8_max_load(&state, p + 0, 64);
+      const vec v1 = s8_max_load(&state, p + 64, 64);
+      const vec v2 = s8_max_load(&state, p + 128, 64);
+      const vec v3 = s8_max_load(&state, p + 192, 64);
+      acc = s8_max_fold(acc, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, v3)));
+    }
+    for (; left >= 64; left -= 64, p += 64) acc = s8_max_fold(acc, s8_max_load(&state, p, 64));
+    if (left > 0) acc = s8_max_fold(acc, v_select_8(m_between_8(0, left), s8_max_load(&state, p, end - p), identity));
+    total = s8_max_fold(total, acc);
+    v_store_all(results, s8_max_encode(&state, total), sizeof results);
+    if (memchr(results, utmost, sizeof results)) break;
+  }
+  return total;
+}
+
 void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -2348,6 +2454,8 @@ void simdpool_s8_maxpool_minmax_ukernel_collapse__avx512_u64(
       ptrdiff_t left = a.windows[w].count;
       if (below(left - 1, 64) && LIKELY(end - p >= 64)) {
         pending[count] = v_select_8(m_between_8(0, left), s8_max_load(&state, p, 64), identity);
+      } else if (left >= 8192) {
+        pending[count] = s8_max_until_settled(p, left, end, params);
       } else {
         vec acc = identity;
         if (left >= 768) {
@@ -9351,8 +9459,27 @@ OUT_OF_LINE void f32_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 48) {
+      const ptrdiff_t final = least(48, channels - 16 - c);
+      vec acc0 = f32_max_identity(&state), acc1 = f32_max_identity(&state), acc2 = f32_max_identity(&state), acc3 = f32_max_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0, 16));
+        acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 16, 16));
+        acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 32, 16));
+        acc3 = f32_max_fold(acc3, f32_max_load(&state, p + final, 16));
+      }
+      f32_max_store(&state, output, c + 0, acc0, 16);
+      f32_max_store(&state, output, c + 16, acc1, 16);
+      f32_max_store(&state, output, c + 32, acc2, 16);
+      f32_max_store(&state, output, c + final, acc3, 16);
+      c += 64;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 49);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
         vec acc = first ? f32_max_load(&state, (const float*) output + c, left) : f32_max_identity(&state);
@@ -11856,6 +11983,7 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 16 + 1, start = least(first, a.inputs - 16);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -11863,10 +11991,12 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const float* p = row + column->start;
         vec acc0 = f32_max_load(&state, p, 16);
         vec acc1 = f32_max_load(&state, p + in1, 16);
@@ -14473,8 +14603,27 @@ OUT_OF_LINE void f32_hastymax_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
   do {
+    ptrdiff_t c = 0;
+    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
+    while ((ptrdiff_t) channels - c > 48) {
+      const ptrdiff_t final = least(48, channels - 16 - c);
+      vec acc0 = f32_hastymax_identity(&state), acc1 = f32_hastymax_identity(&state), acc2 = f32_hastymax_identity(&state), acc3 = f32_hastymax_identity(&state);
+      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
+        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
+        acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0, 16));
+        acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 16, 16));
+        acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 32, 16));
+        acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + final, 16));
+      }
+      f32_hastymax_store(&state, output, c + 0, acc0, 16);
+      f32_hastymax_store(&state, output, c + 16, acc1, 16);
+      f32_hastymax_store(&state, output, c + 32, acc2, 16);
+      f32_hastymax_store(&state, output, c + final, acc3, 16);
+      c += 64;
+      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 49);
+    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; first < kernel_elements; first += 9) {
+    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
         vec acc = first ? f32_hastymax_load(&state, (const float*) output + c, left) : f32_hastymax_identity(&state);
@@ -16978,6 +17127,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 16 + 1, start = least(first, a.inputs - 16);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -16985,10 +17135,12 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const float* p = row + column->start;
         vec acc0 = f32_hastymax_load(&state, p, 16);
         vec acc1 = f32_hastymax_load(&state, p + in1, 16);
@@ -19877,6 +20029,39 @@ OUT_OF_LINE void x8_max_rows(
   }
 }
 
+// Folds a long window in growing parts, and stops once nothing could change its result: masks soon hold a True.
+OUT_OF_LINE vec x8_max_until_settled(const uint8_t* first, ptrdiff_t count, const uint8_t* end, const struct simdpool_params* params) {
+  const struct x8_max state = x8_max_prepare(params);
+  const vec identity = x8_max_identity(&state);
+  uint8_t results[sizeof(vec)];
+  v_store_all(results, x8_max_encode(&state, ~identity), sizeof results);
+  const uint8_t utmost = results[0] & (params->is_boolean ? 1 : 0xff);
+  vec total = identity;
+  for (ptrdiff_t done = 0, part = 1024; done < count; done += part, part *= 2) {
+    const uint8_t* p = first + done;
+    ptrdiff_t left = least(count - done, part);
+    vec acc = identity;
+    if (left >= 768) {
+      const ptrdiff_t head = 64 - skew(p, 64) / 1;
+      acc = v_select_8(m_between_8(0, head), x8_max_load(&state, p, 64), identity);
+      p += head, left -= head;
+    }
+    for (; left >= 256; left -= 256, p += 256) {
+      const vec v0 = x8_max_load(&state, p + 0, 64);
+      const vec v1 = x8_max_load(&state, p + 64, 64);
+      const vec v2 = x8_max_load(&state, p + 128, 64);
+      const vec v3 = x8_max_load(&state, p + 192, 64);
+      acc = x8_max_fold(acc, x8_max_fold(x8_max_fold(v0, v1), x8_max_fold(v2, v3)));
+    }
+    for (; left >= 64; left -= 64, p += 64) acc = x8_max_fold(acc, x8_max_load(&state, p, 64));
+    if (left > 0) acc = x8_max_fold(acc, v_select_8(m_between_8(0, left), x8_max_load(&state, p, end - p), identity));
+    total = x8_max_fold(total, acc);
+    v_store_all(results, x8_max_encode(&state, total), sizeof results);
+    if (memchr(results, utmost, sizeof results)) break;
+  }
+  return total;
+}
+
 void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -19941,6 +20126,8 @@ void simdpool_x8_maxpool_minmax_ukernel_collapse__avx512_u64(
       ptrdiff_t left = a.windows[w].count;
       if (below(left - 1, 64) && LIKELY(end - p >= 64)) {
         pending[count] = v_select_8(m_between_8(0, left), x8_max_load(&state, p, 64), identity);
+      } else if (left >= 8192) {
+        pending[count] = x8_max_until_settled(p, left, end, params);
       } else {
         vec acc = identity;
         if (left >= 768) {

@@ -10,7 +10,7 @@ struct u8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
@@ -29,6 +29,7 @@ INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -655,6 +656,27 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   }
 }
 
+// The sums of four rows of more than a vector, which lie `apart`, into `sums` that lie `sums_apart`.
+OUT_OF_LINE void u8_sum_four_rows(const uint8_t* p, ptrdiff_t apart, ptrdiff_t count, double* sums, ptrdiff_t sums_apart) {
+  const ptrdiff_t some = (size_t) (count - 1) % sizeof(vec) + 1;
+  const uint8_t* const stop = p + count;
+  const vec sign = v_splat_8(0x0);
+  vec acc0 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec))), v_zero()));
+  vec acc1 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec))), v_zero()));
+  vec acc2 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec))), v_zero()));
+  vec acc3 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec))), v_zero()));
+  for (p += some; p < stop; p += sizeof(vec)) {
+    acc0 = v_add_64(acc0, v_add_eights_u8(v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec)))));
+    acc1 = v_add_64(acc1, v_add_eights_u8(v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec)))));
+    acc2 = v_add_64(acc2, v_add_eights_u8(v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec)))));
+    acc3 = v_add_64(acc3, v_add_eights_u8(v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec)))));
+  }
+  sums[0 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc0));
+  sums[1 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc1));
+  sums[2 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc2));
+  sums[3 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc3));
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -663,7 +685,15 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  if (a.window_count == 1 && a.windows->count >= (ptrdiff_t) sizeof(vec)) {
+    const ptrdiff_t quarter = a.rows.count / 4;
+    for (; y < quarter; y++) {
+      u8_sum_four_rows(input + y * a.rows.input + a.windows->first, quarter * a.rows.input, a.windows->count, (double*) output + y * a.rows.output, quarter * a.rows.output);
+    }
+    y = 4 * quarter;
+  }
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -684,9 +714,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
         acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -1047,7 +1075,8 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
         pair.readable = excess <= 0 ? 32 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1246,7 +1275,8 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
         pair.readable = excess <= 0 ? 32 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2227,7 +2257,8 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__avx512_u32(
         pair.readable = excess <= 0 ? 32 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2433,7 +2464,7 @@ struct s8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
@@ -2452,6 +2483,7 @@ INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -3079,6 +3111,27 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__avx512_u32(
   }
 }
 
+// The sums of four rows of more than a vector, which lie `apart`, into `sums` that lie `sums_apart`.
+OUT_OF_LINE void s8_sum_four_rows(const int8_t* p, ptrdiff_t apart, ptrdiff_t count, double* sums, ptrdiff_t sums_apart) {
+  const ptrdiff_t some = (size_t) (count - 1) % sizeof(vec) + 1;
+  const int8_t* const stop = p + count;
+  const vec sign = v_splat_8(0x80);
+  vec acc0 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec))), v_zero()));
+  vec acc1 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec))), v_zero()));
+  vec acc2 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec))), v_zero()));
+  vec acc3 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec))), v_zero()));
+  for (p += some; p < stop; p += sizeof(vec)) {
+    acc0 = v_add_64(acc0, v_add_eights_u8(v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec)))));
+    acc1 = v_add_64(acc1, v_add_eights_u8(v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec)))));
+    acc2 = v_add_64(acc2, v_add_eights_u8(v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec)))));
+    acc3 = v_add_64(acc3, v_add_eights_u8(v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec)))));
+  }
+  sums[0 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc0)) - 128.0 * count;
+  sums[1 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc1)) - 128.0 * count;
+  sums[2 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc2)) - 128.0 * count;
+  sums[3 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc3)) - 128.0 * count;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -3087,7 +3140,15 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  if (a.window_count == 1 && a.windows->count >= (ptrdiff_t) sizeof(vec)) {
+    const ptrdiff_t quarter = a.rows.count / 4;
+    for (; y < quarter; y++) {
+      s8_sum_four_rows(input + y * a.rows.input + a.windows->first, quarter * a.rows.input, a.windows->count, (double*) output + y * a.rows.output, quarter * a.rows.output);
+    }
+    y = 4 * quarter;
+  }
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -3108,9 +3169,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__avx512_u32(
         acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -3471,7 +3530,8 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__avx512_u32(
         pair.readable = excess <= 0 ? 32 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3670,7 +3730,8 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__avx512_u32(
         pair.readable = excess <= 0 ? 32 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4524,7 +4585,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
 
 struct u16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
@@ -4535,6 +4596,7 @@ INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -4596,18 +4658,24 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec u16_sum_divided(const struct u16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec u16_sum_clamped(const struct u16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = u16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? u16_sum_clamped(state, v) : v;
 }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = u16_sum_divided(state, v);
+  else if (!state->keep) v = u16_sum_clamped(state, u16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, u16_sum_narrowed(v), count * 2, 32);
 }
 
@@ -5147,7 +5215,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -5169,9 +5238,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -5532,7 +5599,8 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5731,7 +5799,8 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6735,7 +6804,7 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__avx512_u16(
 
 struct s16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
@@ -6746,6 +6815,7 @@ INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -6807,18 +6877,24 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec s16_sum_divided(const struct s16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec s16_sum_clamped(const struct s16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = s16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? s16_sum_clamped(state, v) : v;
 }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = s16_sum_divided(state, v);
+  else if (!state->keep) v = s16_sum_clamped(state, s16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, s16_sum_narrowed(v), count * 2, 32);
 }
 
@@ -7358,7 +7434,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -7380,9 +7457,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -7743,7 +7818,8 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7942,7 +8018,8 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8756,7 +8833,7 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
 
 struct f16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
@@ -8767,6 +8844,7 @@ INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -8835,18 +8913,24 @@ INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a
   return f16_sum_narrowed(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec f16_sum_divided(const struct f16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec f16_sum_clamped(const struct f16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec f16_sum_scaled(const struct f16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = f16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f16_sum_clamped(state, v) : v;
 }
 
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = f16_sum_divided(state, v);
+  else if (!state->keep) v = f16_sum_clamped(state, f16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = f16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, f16_sum_narrowed(v), count * 2, 32);
 }
 
@@ -9388,7 +9472,8 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -9410,9 +9495,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -9743,7 +9826,8 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9942,7 +10026,8 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11375,6 +11460,7 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 16 + 1, start = least(first, a.inputs - 16);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -11382,10 +11468,12 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const uint16_t* p = row + column->start;
         vec acc0 = f16_sum_load(&state, p, 16);
         vec acc1 = f16_sum_load(&state, p + in1, 16);
@@ -11425,7 +11513,7 @@ acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3
 
 struct bf16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
@@ -11436,6 +11524,7 @@ INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -11504,18 +11593,24 @@ INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t*
   return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec bf16_sum_divided(const struct bf16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec bf16_sum_clamped(const struct bf16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = bf16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? bf16_sum_clamped(state, v) : v;
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = bf16_sum_divided(state, v);
+  else if (!state->keep) v = bf16_sum_clamped(state, bf16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 64);
     return;
   }
-  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, bf16_sum_narrowed(v), count * 2, 32);
 }
 
@@ -12057,7 +12152,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -12079,9 +12175,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -12412,7 +12506,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12611,7 +12706,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14044,6 +14140,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 16 + 1, start = least(first, a.inputs - 16);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -14051,10 +14148,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const uint16_t* p = row + column->start;
         vec acc0 = bf16_sum_load(&state, p, 16);
         vec acc1 = bf16_sum_load(&state, p + in1, 16);
@@ -14094,7 +14193,7 @@ acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3
 
 struct f32_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
@@ -14105,6 +14204,7 @@ INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -14173,15 +14273,22 @@ INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, c
   return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec f32_sum_divided(const struct f32_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec f32_sum_clamped(const struct f32_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = f32_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f32_sum_clamped(state, v) : v;
 }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f32_sum_scaled(state, v);
-  v_store((float*) output + offset, f32_sum_narrowed(v), count * 4, 64);
+  v = f32_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((float*) output + offset, f32_sum_clamped(state, v), count * 4, 64);
+  else v_store((float*) output + offset, v, count * 4, 64);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -14229,8 +14336,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     }
     // Wider blocks load each pointer less often, and keep nearer to the order of memory.
     while ((ptrdiff_t) channels - c > 48) {
-      const ptrdiff_t final = least(48, last - c);
-      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
+      const ptrdiff_t final = least(48, channels - 16 - c);
+      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state), acc3 = f32_sum_identity(&state);
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 16));
@@ -14245,8 +14352,8 @@ OUT_OF_LINE void f32_sum_any_taps(
       c += 64;
     }
     if ((ptrdiff_t) channels - c > 32) {
-      const ptrdiff_t final = least(32, last - c);
-      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero();
+      const ptrdiff_t final = least(32, channels - 16 - c);
+      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state);
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 16));
@@ -14823,7 +14930,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -14847,9 +14955,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -15193,7 +15299,8 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -15211,16 +15318,18 @@ struct f32_sum_slide3s2 {
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+// Outputs `x` up to `stop`, where there is no padding but for the outer rows, and whole vectors fit.
 OUT_OF_LINE void f32_sum_slide3s2_middle(
     struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -15230,11 +15339,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
         const vec v1 = f32_sum_load(&state, row1 + at, 16);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
         const vec v3 = f32_sum_load(&state, row3 + at, 16);
-        const vec v4 = f32_sum_load(&state, row4 + at, 16);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15242,11 +15351,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
         const vec v1 = f32_sum_load(&state, row1 + at, 16);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
         const vec v3 = f32_sum_load(&state, row3 + at, 16);
-        const vec v4 = f32_sum_load(&state, row4 + at, 16);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15271,11 +15380,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
         const vec v1 = f32_sum_load(&state, row1 + at, 16);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
         const vec v3 = f32_sum_load(&state, row3 + at, 16);
-        const vec v4 = f32_sum_load(&state, row4 + at, 16);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15283,11 +15392,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 16);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 16));
         const vec v1 = f32_sum_load(&state, row1 + at, 16);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 16));
         const vec v3 = f32_sum_load(&state, row3 + at, 16);
-        const vec v4 = f32_sum_load(&state, row4 + at, 16);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 16));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15392,7 +15501,8 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < -1 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16478,7 +16588,8 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__avx512_u16(
         pair.readable = excess <= 0 ? 16 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17280,6 +17391,7 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 16 + 1, start = least(first, a.inputs - 16);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -17287,10 +17399,12 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__avx512_u16(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const float* p = row + column->start;
         vec acc0 = f32_sum_load(&state, p, 16);
         vec acc1 = f32_sum_load(&state, p + in1, 16);
@@ -17330,7 +17444,7 @@ acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3
 
 struct f64_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
@@ -17341,6 +17455,7 @@ INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -17397,15 +17512,22 @@ INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); 
 
 INLINE vec f64_sum_narrowed(vec v) { return v; }
 
-// Divides and clamps.
+INLINE vec f64_sum_divided(const struct f64_sum* state, vec v) {
+  return v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
+}
+
+INLINE vec f64_sum_clamped(const struct f64_sum* state, vec v) { return v_min_f64(state->max, v_max_f64(state->min, v)); }
+
 INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
-  v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+  v = f64_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f64_sum_clamped(state, v) : v;
 }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f64_sum_scaled(state, v);
-  v_store((double*) output + offset, f64_sum_narrowed(v), count * 8, 64);
+  v = f64_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((double*) output + offset, f64_sum_clamped(state, v), count * 8, 64);
+  else v_store((double*) output + offset, v, count * 8, 64);
 }
 
 // Adds up each vector of a run over all taps.
@@ -18172,7 +18294,8 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__avx512_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -18190,16 +18313,18 @@ struct f64_sum_slide3s2 {
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+// Outputs `x` up to `stop`, where there is no padding but for the outer rows, and whole vectors fit.
 OUT_OF_LINE void f64_sum_slide3s2_middle(
     struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -18209,11 +18334,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
         const vec v1 = f64_sum_load(&state, row1 + at, 8);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
         const vec v3 = f64_sum_load(&state, row3 + at, 8);
-        const vec v4 = f64_sum_load(&state, row4 + at, 8);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -18221,11 +18346,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
         const vec v1 = f64_sum_load(&state, row1 + at, 8);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
         const vec v3 = f64_sum_load(&state, row3 + at, 8);
-        const vec v4 = f64_sum_load(&state, row4 + at, 8);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -18250,11 +18375,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
         const vec v1 = f64_sum_load(&state, row1 + at, 8);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
         const vec v3 = f64_sum_load(&state, row3 + at, 8);
-        const vec v4 = f64_sum_load(&state, row4 + at, 8);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -18262,11 +18387,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 8);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 8));
         const vec v1 = f64_sum_load(&state, row1 + at, 8);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 8));
         const vec v3 = f64_sum_load(&state, row3 + at, 8);
-        const vec v4 = f64_sum_load(&state, row4 + at, 8);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 8));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -18371,7 +18496,8 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__avx512_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < -1 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -19303,7 +19429,7 @@ void simdpool_f64_sumpool_minmax_ukernel_fill__avx512_u8(
 // ---- u32_sum ------------------------------------------------------------------------------------
 
 struct u32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u32_sum u32_sum_prepare(const struct simdpool_params* params) {
@@ -20008,7 +20134,7 @@ void simdpool_u32_sumpool_minmax_ukernel_gather__avx512_u8(
 // ---- s32_sum ------------------------------------------------------------------------------------
 
 struct s32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s32_sum s32_sum_prepare(const struct simdpool_params* params) {
@@ -20713,7 +20839,7 @@ void simdpool_s32_sumpool_minmax_ukernel_gather__avx512_u8(
 // ---- s64_sum ------------------------------------------------------------------------------------
 
 struct s64_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64_sum s64_sum_prepare(const struct simdpool_params* params) {
@@ -21733,7 +21859,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__avx512_u8(
 // ---- f32wide_sum --------------------------------------------------------------------------------
 
 struct f32wide_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32wide_sum f32wide_sum_prepare(const struct simdpool_params* params) {
@@ -21965,10 +22091,68 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__avx512_u8(
   }
 }
 
+void simdpool_f32wide_sumpool_minmax_ukernel_scan__avx512_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 32;
+  const ptrdiff_t block = wide ? 32 : 8, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 8 : row1 * a.rows.input, out1 = wide ? 8 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 16 : row2 * a.rows.input, out2 = wide ? 16 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 24 : row3 * a.rows.input, out3 = wide ? 24 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const float* row = input + y * a.rows.input + c;
+        vec acc0 = f32wide_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const float* p = row + (start + i) * a.walk.input_stride;
+            acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 8));
+            acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 8));
+            acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 8));
+            acc3 = f32wide_sum_fold(acc3, f32wide_sum_load(&state, p + in3, 8));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = f32wide_sum_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          f32wide_sum_store(&state, output, out, f32wide_sum_fold(heads[4 * i + 0], acc0), 8);
+          f32wide_sum_store(&state, output, out + out1, f32wide_sum_fold(heads[4 * i + 1], acc1), 8);
+          f32wide_sum_store(&state, output, out + out2, f32wide_sum_fold(heads[4 * i + 2], acc2), 8);
+          f32wide_sum_store(&state, output, out + out3, f32wide_sum_fold(heads[4 * i + 3], acc3), 8);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 8));
+            acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 8));
+            acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 8));
+            acc3 = f32wide_sum_fold(acc3, f32wide_sum_load(&state, p + in3, 8));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 // ---- s16short_sum -------------------------------------------------------------------------------
 
 struct s16short_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16short_sum s16short_sum_prepare(const struct simdpool_params* params) {
@@ -22443,7 +22627,7 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__avx512_u32(
 
 struct s64half_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64half_sum s64half_sum_prepare(const struct simdpool_params* params) {
@@ -23171,7 +23355,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__avx512_u8(
 
 struct f16nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f16nan_sum f16nan_sum_prepare(const struct simdpool_params* params) {
@@ -23778,7 +23962,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -23800,9 +23985,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -23958,7 +24141,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__avx512_u16(
 
 struct bf16nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16nan_sum bf16nan_sum_prepare(const struct simdpool_params* params) {
@@ -24565,7 +24748,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -24587,9 +24771,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -24745,7 +24927,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__avx512_u16(
 
 struct f32nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32nan_sum f32nan_sum_prepare(const struct simdpool_params* params) {
@@ -25370,7 +25552,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -25394,9 +25577,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__avx512_u16(
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0] + parts[1] + parts[2] + parts[3];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -25558,7 +25739,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__avx512_u16(
 
 struct f64nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64nan_sum f64nan_sum_prepare(const struct simdpool_params* params) {

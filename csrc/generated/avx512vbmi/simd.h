@@ -56,6 +56,7 @@ INLINE vec v_sign_16(vec v) { return _mm512_srai_epi16(v, 15); }
 INLINE vec v_sign_32(vec v) { return _mm512_srai_epi32(v, 31); }
 INLINE vec v_mean_up_u8(vec a, vec b) { return _mm512_avg_epu8(a, b); }
 INLINE vec v_mean_up_u16(vec a, vec b) { return _mm512_avg_epu16(a, b); }
+INLINE vec v_add_eights_u8(vec v) { return _mm512_sad_epu8(v_zero(), v); }
 INLINE vec v_mul_16(vec a, vec b) { return _mm512_mullo_epi16(a, b); }
 INLINE vec v_mul_high_u16(vec a, vec b) { return _mm512_mulhi_epu16(a, b); }
 
@@ -103,6 +104,7 @@ INLINE vec v_u16_to_s32(vec v) { return _mm512_cvtepu16_epi32(lower(v)); }
 INLINE vec v_s16_to_s32(vec v) { return _mm512_cvtepi16_epi32(lower(v)); }
 INLINE vec v_u32_to_s64(vec v) { return _mm512_cvtepu32_epi64(lower(v)); }
 INLINE vec v_s32_to_s64(vec v) { return _mm512_cvtepi32_epi64(lower(v)); }
+INLINE vec v_u8_to_s32(vec v) { return _mm512_cvtepu8_epi32((__m128i) {v[0], v[1]}); }
 INLINE vec v_add_pairs_u8(vec v) { return _mm512_maddubs_epi16(v, v_splat_8(1)); }
 INLINE vec v_add_pairs_s8(vec v) { return _mm512_maddubs_epi16(v_splat_8(1), v); }
 INLINE vec v_f16_to_f32(vec v) { return of_f32(_mm512_cvtph_ps(lower(v))); }
@@ -243,6 +245,7 @@ INLINE vec v_zip_high_32(vec a, vec b) {
   static const uint32_t lanes[] = {8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31};
   return v_lookup_32(a, b, v_load_all(lanes, 64));
 }
+INLINE vec v_narrow_32_to_8(vec v) { return _mm512_castsi128_si512(_mm512_cvtepi32_epi8(v)); }
 INLINE vec v_sign_64(vec v) { return _mm512_srai_epi64(v, 63); }
 
 INLINE mask32 m_greater_f32(vec a, vec b) { return _mm512_cmp_ps_mask(as_f32(a), as_f32(b), _CMP_GT_OQ); }
@@ -318,6 +321,13 @@ INLINE vec v_lane_numbers_32(void) {
 INLINE vec v_lane_numbers_64(void) {
   static const uint64_t numbers[] = {0, 1, 2, 3, 4, 5, 6, 7};
   return v_load_all(numbers, sizeof numbers);
+}
+
+// Of float64.
+INLINE double sum_of_lanes(vec v) {
+  double parts[sizeof(vec) / 8];
+  v_store_all(parts, v_add_f64(v, v_upper_half(v)), sizeof parts);
+  return parts[0] + parts[1] + parts[2] + parts[3];
 }
 
 INLINE vec v_bf16_to_f32(vec v) { return v_shift_left_32(v_u16_to_s32(v), 16); }

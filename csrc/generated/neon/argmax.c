@@ -49,30 +49,34 @@ OUT_OF_LINE vec u8_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u8_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = u8_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u8_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void u8_argmax_store(
-    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u8_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
-  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void u8_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -183,14 +187,144 @@ OUT_OF_LINE void u8_argmax_pairs(const union simdpool_args* args, const struct s
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u8_argmax_ukernel_argspans__neon_u4(
@@ -223,99 +357,11 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u8_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint8_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u8_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -326,8 +372,8 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
           u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -361,9 +407,9 @@ void simdpool_u8_argmax_ukernel_argspans__neon_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -434,14 +480,14 @@ void simdpool_u8_argmax_ukernel_arggather__neon_u4(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void u8_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -450,18 +496,17 @@ OUT_OF_LINE void u8_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      const uint8_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
       {
+        const uint8_t* const p = row + opaque(0 + 2 * x);
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 4));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 4, 4));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -473,10 +518,10 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 4));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 4, 4));
+        const uint8_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 4));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 4, 4));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -486,16 +531,15 @@ OUT_OF_LINE void u8_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -507,12 +551,9 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
@@ -534,13 +575,12 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__neon_u4(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        const uint8_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 4));
-            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 4));
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 4));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + 4, begin, end, 4));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -558,54 +598,63 @@ void simdpool_u8_argmax_ukernel_argrows_2s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u8_argmax_in_order(best, true), u8_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u8_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u8_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u8_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u8_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u8_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint8_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u8_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint8_t* const p = row + opaque(0 + 2 * x);
         const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 4));
         const vec high = u8_argmax_decode(&state, v_load_all(p + 4, 4));
         const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
         const vec high_left = u8_argmax_decode(&state, v_load_all(p + 3, 4));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -613,20 +662,20 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 4));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset1 + 4, 4));
-        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 4));
-        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset1 + 3, 4));
+        const uint8_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 4));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 4, 4));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + 3, 4));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -634,26 +683,26 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 4));
-        const vec high = u8_argmax_decode(&state, v_load_all(p + offset2 + 4, 4));
-        const vec low_left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 4));
-        const vec high_left = u8_argmax_decode(&state, v_load_all(p + offset2 + 3, 4));
+        const uint8_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = u8_argmax_decode(&state, v_load_all(p + 0, 4));
+        const vec high = u8_argmax_decode(&state, v_load_all(p + 4, 4));
+        const vec low_left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
+        const vec high_left = u8_argmax_decode(&state, v_load_all(p + 3, 4));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -661,23 +710,22 @@ OUT_OF_LINE void u8_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -689,13 +737,11 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct u8_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u8_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * whole + 0);
@@ -711,27 +757,23 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u8_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        u8_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint8_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u8_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 4));
-            const vec high = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 4));
-            const vec low_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 4));
-            const vec high_left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 4));
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 4));
+            const vec high = u8_argmax_decode(&state, v_load_within(p + 4, begin, end, 4));
+            const vec low_left = u8_argmax_decode(&state, v_load_within(p + -1, begin, end, 4));
+            const vec high_left = u8_argmax_decode(&state, v_load_within(p + 3, begin, end, 4));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -739,7 +781,7 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u8_argmax_beats(&state, v, run);
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -753,52 +795,61 @@ void simdpool_u8_argmax_ukernel_argrows_3s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u8_argmax_in_order(best, true), u8_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u8_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u8_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u8_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u8_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint8_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u8_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u8_argmax state = u8_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(4));
-      const uint8_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u8_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint8_t* const p = row + opaque(0 + 1 * x);
         const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
         const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 4));
         const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 4));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, best);
@@ -806,19 +857,19 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, best);
           best = u8_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = u8_argmax_decode(&state, v_load_all(p + offset1 + -1, 4));
-        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset1 + 0, 4));
-        const vec right = u8_argmax_decode(&state, v_load_all(p + offset1 + 1, 4));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint8_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 4));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 4));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -826,25 +877,25 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = u8_argmax_decode(&state, v_load_all(p + offset2 + -1, 4));
-        const vec middle = u8_argmax_decode(&state, v_load_all(p + offset2 + 0, 4));
-        const vec right = u8_argmax_decode(&state, v_load_all(p + offset2 + 1, 4));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint8_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = u8_argmax_decode(&state, v_load_all(p + -1, 4));
+        const vec middle = u8_argmax_decode(&state, v_load_all(p + 0, 4));
+        const vec right = u8_argmax_decode(&state, v_load_all(p + 1, 4));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -852,22 +903,22 @@ OUT_OF_LINE void u8_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u8_argmax_beats(&state, v, run);
           run = u8_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u8_argmax_beats(&state, v, best);
         best = u8_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -879,13 +930,11 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint8_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u8_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = u8_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct u8_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u8_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (1 * whole + 1);
@@ -901,25 +950,21 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u8_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        u8_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(4));
-        const uint8_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u8_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 4));
-            const vec middle = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 4));
-            const vec right = u8_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 4));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint8_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = u8_argmax_decode(&state, v_load_within(p + -1, begin, end, 4));
+            const vec middle = u8_argmax_decode(&state, v_load_within(p + 0, begin, end, 4));
+            const vec right = u8_argmax_decode(&state, v_load_within(p + 1, begin, end, 4));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u8_argmax_beats(&state, v, run);
@@ -927,7 +972,7 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u8_argmax_beats(&state, v, run);
               run = u8_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -941,8 +986,8 @@ void simdpool_u8_argmax_ukernel_argrows_3s1__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -962,8 +1007,8 @@ OUT_OF_LINE void u8_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_u8_argmax_ukernel_argcollapse__neon_u4(
@@ -1053,30 +1098,34 @@ OUT_OF_LINE vec u16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = u16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void u16_argmax_store(
-    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void u16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -1187,14 +1236,144 @@ OUT_OF_LINE void u16_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u16_argmax_ukernel_argspans__neon_u4(
@@ -1227,99 +1406,11 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -1330,8 +1421,8 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
           u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -1365,9 +1456,9 @@ void simdpool_u16_argmax_ukernel_argspans__neon_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -1438,14 +1529,14 @@ void simdpool_u16_argmax_ukernel_arggather__neon_u4(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void u16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -1454,18 +1545,17 @@ OUT_OF_LINE void u16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -1477,10 +1567,10 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -1490,16 +1580,15 @@ OUT_OF_LINE void u16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1511,12 +1600,9 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -1538,13 +1624,12 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__neon_u4(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 8));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + 4, begin, end, 8));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -1562,54 +1647,63 @@ void simdpool_u16_argmax_ukernel_argrows_2s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u16_argmax_in_order(best, true), u16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = u16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec high_left = u16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1617,20 +1711,20 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
-        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset1 + 3, 8));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 4, 8));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1638,26 +1732,26 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec high = u16_argmax_decode(&state, v_load_all(p + offset2 + 4, 8));
-        const vec low_left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec high_left = u16_argmax_decode(&state, v_load_all(p + offset2 + 3, 8));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = u16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = u16_argmax_decode(&state, v_load_all(p + 4, 8));
+        const vec low_left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = u16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1665,23 +1759,22 @@ OUT_OF_LINE void u16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1693,13 +1786,11 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct u16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -1715,27 +1806,23 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        u16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 8));
-            const vec low_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec high_left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 8));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = u16_argmax_decode(&state, v_load_within(p + 4, begin, end, 8));
+            const vec low_left = u16_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec high_left = u16_argmax_decode(&state, v_load_within(p + 3, begin, end, 8));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1743,7 +1830,7 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u16_argmax_beats(&state, v, run);
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -1757,52 +1844,61 @@ void simdpool_u16_argmax_ukernel_argrows_3s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u16_argmax_in_order(best, true), u16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct u16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void u16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct u16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void u16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct u16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct u16_argmax state = u16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(4));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct u16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 8));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, best);
@@ -1810,19 +1906,19 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, best);
           best = u16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = u16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec right = u16_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1830,25 +1926,25 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = u16_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec middle = u16_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec right = u16_argmax_decode(&state, v_load_all(p + offset2 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = u16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = u16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = u16_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1856,22 +1952,22 @@ OUT_OF_LINE void u16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = u16_argmax_beats(&state, v, run);
           run = u16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = u16_argmax_beats(&state, v, best);
         best = u16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -1883,13 +1979,11 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = u16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = u16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct u16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) u16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -1905,25 +1999,21 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        u16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        u16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(4));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        u16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec middle = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec right = u16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 8));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = u16_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec middle = u16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec right = u16_argmax_decode(&state, v_load_within(p + 1, begin, end, 8));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = u16_argmax_beats(&state, v, run);
@@ -1931,7 +2021,7 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = u16_argmax_beats(&state, v, run);
               run = u16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -1945,8 +2035,8 @@ void simdpool_u16_argmax_ukernel_argrows_3s1__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -1966,8 +2056,8 @@ OUT_OF_LINE void u16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_u16_argmax_ukernel_argcollapse__neon_u4(
@@ -2057,30 +2147,34 @@ OUT_OF_LINE vec s32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = s32_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = s32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void s32_argmax_store(
-    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int32_t*) output + offset, v, count * 4, 16);
-  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void s32_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -2191,14 +2285,144 @@ OUT_OF_LINE void s32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_s32_argmax_ukernel_argspans__neon_u4(
@@ -2231,99 +2455,11 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = s32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const int32_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = s32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -2334,8 +2470,8 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
           s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -2369,9 +2505,9 @@ void simdpool_s32_argmax_ukernel_argspans__neon_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -2442,14 +2578,14 @@ void simdpool_s32_argmax_ukernel_arggather__neon_u4(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void s32_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -2458,18 +2594,17 @@ OUT_OF_LINE void s32_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      const int32_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
       {
+        const int32_t* const p = row + opaque(0 + 2 * x);
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -2481,10 +2616,10 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
+        const int32_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -2494,16 +2629,15 @@ OUT_OF_LINE void s32_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2515,12 +2649,9 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
@@ -2542,13 +2673,12 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__neon_u4(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        const int32_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 16));
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + 4, begin, end, 16));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -2566,54 +2696,63 @@ void simdpool_s32_argmax_ukernel_argrows_2s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s32_argmax_in_order(best, true), s32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s32_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s32_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s32_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s32_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s32_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const int32_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s32_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int32_t* const p = row + opaque(0 + 2 * x);
         const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = s32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = s32_argmax_decode(&state, v_load_all(p + 3, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2621,20 +2760,20 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
-        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset1 + 3, 16));
+        const int32_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 4, 16));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + 3, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2642,26 +2781,26 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = s32_argmax_decode(&state, v_load_all(p + offset2 + 4, 16));
-        const vec low_left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = s32_argmax_decode(&state, v_load_all(p + offset2 + 3, 16));
+        const int32_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = s32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = s32_argmax_decode(&state, v_load_all(p + 4, 16));
+        const vec low_left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = s32_argmax_decode(&state, v_load_all(p + 3, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2669,23 +2808,22 @@ OUT_OF_LINE void s32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2697,13 +2835,11 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct s32_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s32_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (2 * whole + 0);
@@ -2719,27 +2855,23 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        s32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const int32_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s32_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 16));
-            const vec low_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 16));
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = s32_argmax_decode(&state, v_load_within(p + 4, begin, end, 16));
+            const vec low_left = s32_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = s32_argmax_decode(&state, v_load_within(p + 3, begin, end, 16));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2747,7 +2879,7 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = s32_argmax_beats(&state, v, run);
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -2761,52 +2893,61 @@ void simdpool_s32_argmax_ukernel_argrows_3s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s32_argmax_in_order(best, true), s32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s32_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s32_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s32_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s32_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int32_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s32_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s32_argmax state = s32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(4));
-      const int32_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s32_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int32_t* const p = row + opaque(0 + 1 * x);
         const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, best);
@@ -2814,19 +2955,19 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, best);
           best = s32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = s32_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = s32_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const int32_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2834,25 +2975,25 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = s32_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = s32_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = s32_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const int32_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = s32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = s32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = s32_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2860,22 +3001,22 @@ OUT_OF_LINE void s32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = s32_argmax_beats(&state, v, run);
           run = s32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = s32_argmax_beats(&state, v, best);
         best = s32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -2887,13 +3028,11 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const int32_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = s32_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct s32_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s32_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int32_t* const safe = (const int32_t*) io->input_end - farthest - (1 * whole + 1);
@@ -2909,25 +3048,21 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        s32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(4));
-        const int32_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s32_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = s32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const int32_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = s32_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = s32_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = s32_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = s32_argmax_beats(&state, v, run);
@@ -2935,7 +3070,7 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = s32_argmax_beats(&state, v, run);
               run = s32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -2949,8 +3084,8 @@ void simdpool_s32_argmax_ukernel_argrows_3s1__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -2970,8 +3105,8 @@ OUT_OF_LINE void s32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_s32_argmax_ukernel_argcollapse__neon_u4(
@@ -3061,28 +3196,28 @@ OUT_OF_LINE vec s64_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 16);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 8);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 4);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 2);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s64_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_64(v) : v; }
+
+INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = s64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 16);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 8);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 4);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 2);
 }
 
 INLINE void s64_argmax_store(
-    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int64_t*) output + offset, v, count * 8, 16);
-  s64_argmax_store_index(index_bytes, indices, offset, index, count);
+  s64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void s64_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  s64_argmax_store(&(struct s64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  s64_argmax_store(&(struct s64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -3193,14 +3328,144 @@ OUT_OF_LINE void s64_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
-        s64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s64_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const row = (const int64_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 2, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const int64_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 2 + 1; c <= last; c += step, step = 2) {
+      const int64_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = s64_argmax_load(&state, p0, 2), best_index = v_zero();
+      {
+        const vec v = s64_argmax_load(&state, p1, 2), v_index = index01;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset1, 2), v_index = index10;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset1, 2), v_index = index11;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+      s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s64_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s64_argmax state = s64_argmax_prepare(params);
+  const int64_t* const row = (const int64_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 2, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const int64_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 2 + 1; c <= last; c += step, step = 2) {
+      const int64_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = s64_argmax_load(&state, p0, 2), best_index = v_zero();
+      {
+        const vec v = s64_argmax_load(&state, p1, 2), v_index = index01;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2, 2), v_index = index02;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset1, 2), v_index = index10;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset1, 2), v_index = index11;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2 + offset1, 2), v_index = index12;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p0 + offset2, 2), v_index = index20;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p1 + offset2, 2), v_index = index21;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = s64_argmax_load(&state, p2 + offset2, 2), v_index = index22;
+        const mask64 wins = s64_argmax_beats(&state, v, best);
+        best = s64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+      s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_s64_argmax_ukernel_argspans__neon_u2(
@@ -3233,99 +3498,11 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 2) {
-        const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const int64_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
-        const int64_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
-          vec best = s64_argmax_load(&state, row0 + c, 2), best_index = index00;
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-          if (c + 2 == a.spans.channels) break;
-        }
+        w = s64_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 2) {
-        const int64_t* const p = input + y * a.spans.rows.input + window.first;
-        const int64_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
-        const int64_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
-        const int64_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
-          vec best = s64_argmax_load(&state, row0 + c, 2), best_index = index00;
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 2), v_index = index02;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 2), v_index = index12;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 2), v_index = index20;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 2), v_index = index21;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = s64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 2), v_index = index22;
-            const mask64 wins = s64_argmax_beats(&state, v, best);
-            best = s64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-          s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-          if (c + 2 == a.spans.channels) break;
-        }
+        w = s64_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -3336,8 +3513,8 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
           s64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 2 + 1; c < stop; c += step, step = 2, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-            s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+            s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
           }
         }
         continue;
@@ -3371,9 +3548,9 @@ void simdpool_s64_argmax_ukernel_argspans__neon_u2(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 16));
-        if (LIKELY(count >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 16));
+        if (LIKELY(count >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -3444,14 +3621,14 @@ void simdpool_s64_argmax_ukernel_arggather__neon_u2(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        if (LIKELY(room - block->output >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 2);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 2, false);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void s64_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -3460,18 +3637,17 @@ OUT_OF_LINE void s64_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 2, 0), first_advance = (size_t) (last - 1) % 2 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-      const int64_t* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 2) {
       vec best, best_index, run, run_index;
       {
+        const int64_t* const p = row + opaque(0 + 2 * x);
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
@@ -3483,10 +3659,10 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
+        const int64_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
         run = middle, run_index = v_zero();
         {
@@ -3496,16 +3672,15 @@ OUT_OF_LINE void s64_argmax_rows2s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3517,12 +3692,9 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__neon_u2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 1) / 2 * 2;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(2))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 2);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
@@ -3544,13 +3716,12 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__neon_u2(
       }
       vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-        const int64_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 2, begin, end, 16));
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + 2, begin, end, 16));
             const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
             run = middle, run_index = v_zero();
             {
@@ -3568,54 +3739,63 @@ void simdpool_s64_argmax_ukernel_argrows_2s2__neon_u2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s64_argmax_in_order(best, true), s64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s64_argmax_rows3s2_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s64_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s64_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(2))), v_splat_64(2 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s64_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s64_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 2, 0), first_advance = (size_t) (last - 1) % 2 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 2 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(4));
-      const int64_t* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 2, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s64_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int64_t* const p = row + opaque(0 + 2 * x);
         const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = s64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = s64_argmax_decode(&state, v_load_all(p + 1, 16));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3623,20 +3803,20 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
-        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
+        const int64_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 2, 16));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + 1, 16));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3644,26 +3824,26 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec low = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = s64_argmax_decode(&state, v_load_all(p + offset2 + 2, 16));
-        const vec low_left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = s64_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
+        const int64_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = s64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = s64_argmax_decode(&state, v_load_all(p + 2, 16));
+        const vec low_left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = s64_argmax_decode(&state, v_load_all(p + 1, 16));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3671,23 +3851,22 @@ OUT_OF_LINE void s64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3699,13 +3878,11 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__neon_u2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 1) / 2 * 2;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(2))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 2);
+  struct s64_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s64_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 2 : least(i, whole - 2), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (2 * whole + 0);
@@ -3721,27 +3898,23 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__neon_u2(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        s64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(4));
-        const int64_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s64_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 2, begin, end, 16));
-            const vec low_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = s64_argmax_decode(&state, v_load_within(p + 2, begin, end, 16));
+            const vec low_left = s64_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = s64_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
             const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3749,7 +3922,7 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__neon_u2(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = s64_argmax_beats(&state, v, run);
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -3763,52 +3936,61 @@ void simdpool_s64_argmax_ukernel_argrows_3s2__neon_u2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s64_argmax_in_order(best, true), s64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct s64_argmax_rows3s1_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void s64_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct s64_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_64(v_lane_numbers_64(), v_splat_64(1 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void s64_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const int64_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct s64_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct s64_argmax state = s64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 2, 0), first_advance = (size_t) (last - 1) % 2 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 2 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(2));
-      const int64_t* const p = row + 1 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 2, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct s64_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const int64_t* const p = row + opaque(0 + 1 * x);
         const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, best);
@@ -3816,19 +3998,19 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, best);
           best = s64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = s64_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = s64_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const int64_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3836,25 +4018,25 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec left = s64_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = s64_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = s64_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const int64_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = s64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = s64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = s64_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3862,22 +4044,22 @@ OUT_OF_LINE void s64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = s64_argmax_beats(&state, v, run);
           run = s64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = s64_argmax_beats(&state, v, best);
         best = s64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
+      s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, false);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -3889,13 +4071,11 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__neon_u2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const int64_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = s64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 1) / 2 * 2;
+  const vec first_indices = s64_argmax_multiples(v_shift_right_64(v_lane_numbers_64(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 2);
+  struct s64_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) s64_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 2 : least(i, whole - 2), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const int64_t* const safe = (const int64_t*) io->input_end - farthest - (1 * whole + 1);
@@ -3911,25 +4091,21 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__neon_u2(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        s64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        s64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(2));
-        const int64_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        s64_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = s64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            const int64_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = s64_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = s64_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = s64_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = s64_argmax_beats(&state, v, run);
@@ -3937,7 +4113,7 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__neon_u2(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = s64_argmax_beats(&state, v, run);
               run = s64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -3951,8 +4127,8 @@ void simdpool_s64_argmax_ukernel_argrows_3s1__neon_u2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        if (LIKELY(room - x >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
-        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, false);
+        else s64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -3972,8 +4148,8 @@ OUT_OF_LINE void s64_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 2);
-  else s64_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 2)) s64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 2, false);
+  else s64_argmax_store_some(state.flip, output, indices, index_bytes, out, s64_argmax_in_order(best, false), s64_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_s64_argmax_ukernel_argcollapse__neon_u2(
@@ -4063,30 +4239,34 @@ OUT_OF_LINE vec f16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = f16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void f16_argmax_store(
-    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 8);
-  f16_argmax_store_index(index_bytes, indices, offset, index, count);
+  f16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f16_argmax_store(&(struct f16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f16_argmax_store(&(struct f16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -4197,14 +4377,144 @@ OUT_OF_LINE void f16_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        f16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f16_argmax state = f16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f16_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = f16_argmax_beats(&state, v, best);
+        best = f16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f16_argmax_ukernel_argspans__neon_u4(
@@ -4237,99 +4547,11 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = f16_argmax_beats(&state, v, best);
-            best = f16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -4340,8 +4562,8 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
           f16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -4375,9 +4597,9 @@ void simdpool_f16_argmax_ukernel_argspans__neon_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -4448,14 +4670,14 @@ void simdpool_f16_argmax_ukernel_arggather__neon_u4(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -4464,18 +4686,17 @@ OUT_OF_LINE void f16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -4487,10 +4708,10 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -4500,16 +4721,15 @@ OUT_OF_LINE void f16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4521,12 +4741,9 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -4548,13 +4765,12 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__neon_u4(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 8));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + 4, begin, end, 8));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -4572,54 +4788,63 @@ void simdpool_f16_argmax_ukernel_argrows_2s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f16_argmax_in_order(best, true), f16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = f16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec high_left = f16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4627,20 +4852,20 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
-        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset1 + 3, 8));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 4, 8));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4648,26 +4873,26 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec high = f16_argmax_decode(&state, v_load_all(p + offset2 + 4, 8));
-        const vec low_left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec high_left = f16_argmax_decode(&state, v_load_all(p + offset2 + 3, 8));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = f16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = f16_argmax_decode(&state, v_load_all(p + 4, 8));
+        const vec low_left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = f16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4675,23 +4900,22 @@ OUT_OF_LINE void f16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4703,13 +4927,11 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct f16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -4725,27 +4947,23 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 8));
-            const vec low_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec high_left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 8));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = f16_argmax_decode(&state, v_load_within(p + 4, begin, end, 8));
+            const vec low_left = f16_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec high_left = f16_argmax_decode(&state, v_load_within(p + 3, begin, end, 8));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4753,7 +4971,7 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f16_argmax_beats(&state, v, run);
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -4767,52 +4985,61 @@ void simdpool_f16_argmax_ukernel_argrows_3s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f16_argmax_in_order(best, true), f16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f16_argmax state = f16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(4));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 8));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, best);
@@ -4820,19 +5047,19 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, best);
           best = f16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec right = f16_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4840,25 +5067,25 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = f16_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec middle = f16_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec right = f16_argmax_decode(&state, v_load_all(p + offset2 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = f16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = f16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = f16_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4866,22 +5093,22 @@ OUT_OF_LINE void f16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f16_argmax_beats(&state, v, run);
           run = f16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f16_argmax_beats(&state, v, best);
         best = f16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -4893,13 +5120,11 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct f16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -4915,25 +5140,21 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(4));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec middle = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec right = f16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 8));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f16_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec middle = f16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec right = f16_argmax_decode(&state, v_load_within(p + 1, begin, end, 8));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f16_argmax_beats(&state, v, run);
@@ -4941,7 +5162,7 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f16_argmax_beats(&state, v, run);
               run = f16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -4955,8 +5176,8 @@ void simdpool_f16_argmax_ukernel_argrows_3s1__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else f16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -4976,8 +5197,8 @@ OUT_OF_LINE void f16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else f16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) f16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else f16_argmax_store_some(state.flip, output, indices, index_bytes, out, f16_argmax_in_order(best, false), f16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_f16_argmax_ukernel_argcollapse__neon_u4(
@@ -5067,30 +5288,34 @@ OUT_OF_LINE vec bf16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec bf16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = bf16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = bf16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void bf16_argmax_store(
-    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(bf16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_cut_to_bf16(v), count * 2, 8);
-  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void bf16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -5201,14 +5426,144 @@ OUT_OF_LINE void bf16_argmax_pairs(const union simdpool_args* args, const struct
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
@@ -5241,99 +5596,11 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -5344,8 +5611,8 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
           bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -5379,9 +5646,9 @@ void simdpool_bf16_argmax_ukernel_argspans__neon_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -5452,14 +5719,14 @@ void simdpool_bf16_argmax_ukernel_arggather__neon_u4(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void bf16_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -5468,18 +5735,17 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
       {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -5491,10 +5757,10 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -5504,16 +5770,15 @@ OUT_OF_LINE void bf16_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5525,12 +5790,9 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -5552,13 +5814,12 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__neon_u4(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 8));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + 4, begin, end, 8));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -5576,54 +5837,63 @@ void simdpool_bf16_argmax_ukernel_argrows_2s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, bf16_argmax_in_order(best, true), bf16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct bf16_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void bf16_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct bf16_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void bf16_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct bf16_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const uint16_t* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct bf16_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 2 * x);
         const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec high = bf16_argmax_decode(&state, v_load_all(p + 4, 8));
         const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5631,20 +5901,20 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset1 + 4, 8));
-        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset1 + 3, 8));
+        const uint16_t* const p = row + opaque(offset1 + 2 * x);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 4, 8));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5652,26 +5922,26 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec high = bf16_argmax_decode(&state, v_load_all(p + offset2 + 4, 8));
-        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + offset2 + 3, 8));
+        const uint16_t* const p = row + opaque(offset2 + 2 * x);
+        const vec low = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec high = bf16_argmax_decode(&state, v_load_all(p + 4, 8));
+        const vec low_left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec high_left = bf16_argmax_decode(&state, v_load_all(p + 3, 8));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5679,23 +5949,22 @@ OUT_OF_LINE void bf16_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5707,13 +5976,11 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct bf16_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) bf16_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * whole + 0);
@@ -5729,27 +5996,23 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        bf16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        bf16_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const uint16_t* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        bf16_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec high = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 8));
-            const vec low_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec high_left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 8));
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec high = bf16_argmax_decode(&state, v_load_within(p + 4, begin, end, 8));
+            const vec low_left = bf16_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec high_left = bf16_argmax_decode(&state, v_load_within(p + 3, begin, end, 8));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5757,7 +6020,7 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -5771,52 +6034,61 @@ void simdpool_bf16_argmax_ukernel_argrows_3s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, bf16_argmax_in_order(best, true), bf16_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct bf16_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void bf16_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct bf16_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void bf16_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const uint16_t* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct bf16_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct bf16_argmax state = bf16_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(4));
-      const uint16_t* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct bf16_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const uint16_t* const p = row + opaque(0 + 1 * x);
         const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
         const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
         const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 8));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
@@ -5824,19 +6096,19 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, best);
           best = bf16_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset1 + -1, 8));
-        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset1 + 0, 8));
-        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset1 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset1 + 1 * x);
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5844,25 +6116,25 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = bf16_argmax_decode(&state, v_load_all(p + offset2 + -1, 8));
-        const vec middle = bf16_argmax_decode(&state, v_load_all(p + offset2 + 0, 8));
-        const vec right = bf16_argmax_decode(&state, v_load_all(p + offset2 + 1, 8));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const uint16_t* const p = row + opaque(offset2 + 1 * x);
+        const vec left = bf16_argmax_decode(&state, v_load_all(p + -1, 8));
+        const vec middle = bf16_argmax_decode(&state, v_load_all(p + 0, 8));
+        const vec right = bf16_argmax_decode(&state, v_load_all(p + 1, 8));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5870,22 +6142,22 @@ OUT_OF_LINE void bf16_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = bf16_argmax_beats(&state, v, run);
           run = bf16_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = bf16_argmax_beats(&state, v, best);
         best = bf16_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -5897,13 +6169,11 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const uint16_t *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = bf16_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct bf16_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) bf16_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (1 * whole + 1);
@@ -5919,25 +6189,21 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        bf16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        bf16_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(4));
-        const uint16_t* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        bf16_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 8));
-            const vec middle = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 8));
-            const vec right = bf16_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 8));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const uint16_t* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = bf16_argmax_decode(&state, v_load_within(p + -1, begin, end, 8));
+            const vec middle = bf16_argmax_decode(&state, v_load_within(p + 0, begin, end, 8));
+            const vec right = bf16_argmax_decode(&state, v_load_within(p + 1, begin, end, 8));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
@@ -5945,7 +6211,7 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = bf16_argmax_beats(&state, v, run);
               run = bf16_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -5959,8 +6225,8 @@ void simdpool_bf16_argmax_ukernel_argrows_3s1__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + x, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -5980,8 +6246,8 @@ OUT_OF_LINE void bf16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_bf16_argmax_ukernel_argcollapse__neon_u4(
@@ -6071,30 +6337,34 @@ OUT_OF_LINE vec f32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = f32_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void f32_argmax_store(
-    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 16);
-  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f32_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -6205,14 +6475,144 @@ OUT_OF_LINE void f32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f32_argmax_ukernel_argspans__neon_u4(
@@ -6245,99 +6645,11 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const float* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -6348,8 +6660,8 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
           f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -6383,9 +6695,9 @@ void simdpool_f32_argmax_ukernel_argspans__neon_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -6456,14 +6768,14 @@ void simdpool_f32_argmax_ukernel_arggather__neon_u4(
           }
         }
         best_index = v_add_32(best_index, v_splat_32(origin + block->index));
-        if (LIKELY(room - block->output >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 4, false);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f32_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -6472,18 +6784,17 @@ OUT_OF_LINE void f32_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4) {
       vec best, best_index, run, run_index;
       {
+        const float* const p = row + opaque(0 + 2 * x);
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
@@ -6495,10 +6806,10 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
         run = middle, run_index = v_zero();
         {
@@ -6508,16 +6819,15 @@ OUT_OF_LINE void f32_argmax_rows2s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6529,12 +6839,9 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -6556,13 +6863,12 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__neon_u4(
       }
       vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 16));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + 4, begin, end, 16));
             const vec middle = v_even_32(low, high), right = v_odd_32(low, high);
             run = middle, run_index = v_zero();
             {
@@ -6580,54 +6886,63 @@ void simdpool_f32_argmax_ukernel_argrows_2s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_argmax_in_order(best, true), f32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_argmax_rows3s2_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), v_splat_32(2 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 4 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(8));
-      const float* const p = row + 2 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 2 * x);
         const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f32_argmax_decode(&state, v_load_all(p + 4, 16));
         const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = f32_argmax_decode(&state, v_load_all(p + 3, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6635,20 +6950,20 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset1 + 4, 16));
-        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset1 + 3, 16));
+        const float* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 4, 16));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + 3, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6656,26 +6971,26 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      run_index = v_add_32(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec low = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = f32_argmax_decode(&state, v_load_all(p + offset2 + 4, 16));
-        const vec low_left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = f32_argmax_decode(&state, v_load_all(p + offset2 + 3, 16));
+        const float* const p = row + opaque(offset2 + 2 * x);
+        const vec low = f32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f32_argmax_decode(&state, v_load_all(p + 4, 16));
+        const vec low_left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = f32_argmax_decode(&state, v_load_all(p + 3, 16));
         const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6683,23 +6998,22 @@ OUT_OF_LINE void f32_argmax_rows3s2(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6711,13 +7025,11 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = v_even_32(numbers, v_add_32(numbers, v_splat_32(4)));
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_even_32(v_lane_numbers_32(), v_add_32(v_lane_numbers_32(), v_splat_32(4))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct f32_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (2 * whole + 0);
@@ -6733,27 +7045,23 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(8));
-        const float* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 4, begin, end, 16));
-            const vec low_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 3, begin, end, 16));
+            const float* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = f32_argmax_decode(&state, v_load_within(p + 4, begin, end, 16));
+            const vec low_left = f32_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = f32_argmax_decode(&state, v_load_within(p + 3, begin, end, 16));
             const vec left = v_even_32(low_left, high_left), middle = v_even_32(low, high), right = v_odd_32(low, high);
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6761,7 +7069,7 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_argmax_beats(&state, v, run);
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -6775,52 +7083,61 @@ void simdpool_f32_argmax_ukernel_argrows_3s2__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        best = v_in_order_32(best), best_index = v_in_order_32(best_index);
-        if (LIKELY(room - x >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, true);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_argmax_in_order(best, true), f32_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f32_argmax_rows3s1_sides {
+  mask32 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f32_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f32_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_32(v_lane_numbers_32(), v_splat_32(1 * x)), second = v_splat_32(a->tap_index);
+  sides->has_left = m_greater_s32(columns, v_splat_32(-a->unzip.lead));
+  sides->has_right = m_greater_s32(v_splat_32(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_32(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_32(sides->has_right, v_add_32(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f32_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const float* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f32_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f32_argmax state = f32_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
-  const vec index0 = v_splat_32(a.cross.indices[0]);
-  const vec index1 = v_splat_32(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 4, 0), first_advance = (size_t) (last - 1) % 4 + 1;
+  const vec first_step = v_splat_32(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_32(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_32(a.cross.indices[2]);
+  const vec index2 = v_splat_32(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 4 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-      const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-      columns = v_add_32(columns, v_splat_32(4));
-      const float* const p = row + 1 * x;
+    vec origins = v_add_32(first_indices, v_splat_32(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 4, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 4 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f32_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const float* const p = row + opaque(0 + 1 * x);
         const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_32(has_left, left, middle), best_index = left_index;
+        best = v_select_32(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, best);
@@ -6828,19 +7145,19 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           best_index = v_select_32(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, best);
           best = f32_argmax_winner(wins, v, best);
           best_index = v_select_32(wins, v_index, best_index);
         }
       }
-      best_index = v_add_32(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f32_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = f32_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6848,25 +7165,25 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_32(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index1);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       {
-        const vec left = f32_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = f32_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = f32_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_32(has_left, left, middle), run_index = left_index;
+        const float* const p = row + opaque(offset2 + 1 * x);
+        const vec left = f32_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = f32_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = f32_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6874,22 +7191,22 @@ OUT_OF_LINE void f32_argmax_rows3s1(
           run_index = v_select_32(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
           const mask32 wins = f32_argmax_beats(&state, v, run);
           run = f32_argmax_winner(wins, v, run);
           run_index = v_select_32(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_32(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_32(run_index, index2);
         const mask32 wins = f32_argmax_beats(&state, v, best);
         best = f32_argmax_winner(wins, v, best);
         best_index = v_select_32(wins, v_index, best_index);
       }
       best_index = v_add_32(best_index, origins);
-      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
+      f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+      origins = v_add_32(origins, next_step), next_step = step;
     }
   }
 }
@@ -6901,13 +7218,11 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__neon_u4(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_32(args->argrows.tap_index), step = v_splat_32(4 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_32();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_32(-a.lead), last_column = v_splat_32(a.inputs - 1);
-
   const float *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f32_argmax_multiples(v_shift_right_32(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 3) / 4 * 4;
+  const vec first_indices = f32_argmax_multiples(v_shift_right_32(v_lane_numbers_32(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 4);
+  struct f32_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f32_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 4 : least(i, whole - 4), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const float* const safe = (const float*) io->input_end - farthest - (1 * whole + 1);
@@ -6923,25 +7238,21 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__neon_u4(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f32_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_32(first_indices, v_splat_32(origin)), columns = first_columns;
+      vec origins = v_add_32(first_indices, v_splat_32(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 4, origins = v_add_32(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask32 has_left = m_greater_s32(columns, before_first), has_right = m_greater_s32(last_column, columns);
-        const vec left_index = v_select_32(has_left, v_zero(), second), right_index = v_select_32(has_right, v_add_32(second, second), second);
-        columns = v_add_32(columns, v_splat_32(4));
-        const float* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f32_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = f32_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_32(has_left, left, middle), run_index = left_index;
+            const float* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f32_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = f32_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = f32_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_32(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask32 wins = f32_argmax_beats(&state, v, run);
@@ -6949,7 +7260,7 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__neon_u4(
               run_index = v_select_32(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_32(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_32(sides->has_right, right, middle), v_index = sides->right_index;
               const mask32 wins = f32_argmax_beats(&state, v, run);
               run = f32_argmax_winner(wins, v, run);
               run_index = v_select_32(wins, v_index, run_index);
@@ -6963,8 +7274,8 @@ void simdpool_f32_argmax_ukernel_argrows_3s1__neon_u4(
           best_index = v_select_32(wins, v_index, best_index);
         }
         best_index = v_add_32(best_index, origins);
-        if (LIKELY(room - x >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 4, false);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -6984,8 +7295,8 @@ OUT_OF_LINE void f32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_f32_argmax_ukernel_argcollapse__neon_u4(
@@ -7075,28 +7386,28 @@ OUT_OF_LINE vec f64_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 16);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 8);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 4);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 2);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f64_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_64(v) : v; }
+
+INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = f64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 16);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 8);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 4);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 2);
 }
 
 INLINE void f64_argmax_store(
-    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((double*) output + offset, v, count * 8, 16);
-  f64_argmax_store_index(index_bytes, indices, offset, index, count);
+  f64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f64_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f64_argmax_store(&(struct f64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f64_argmax_store(&(struct f64_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -7207,14 +7518,144 @@ OUT_OF_LINE void f64_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_64(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-        if (a.channel_indices) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
-        f64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_64(next_index, v_load((const int64_t*) a.channel_indices + c + 2, 2 * 8, 16));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c + 2, next, next_index, 2, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f64_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const row = (const double*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 2, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const double* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 2 + 1; c <= last; c += step, step = 2) {
+      const double *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f64_argmax_load(&state, p0, 2), best_index = v_zero();
+      {
+        const vec v = f64_argmax_load(&state, p1, 2), v_index = index01;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset1, 2), v_index = index10;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset1, 2), v_index = index11;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+      f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f64_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f64_argmax state = f64_argmax_prepare(params);
+  const double* const row = (const double*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 2, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_64((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_64((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_64((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const double* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_64(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 2 + 1; c <= last; c += step, step = 2) {
+      const double *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f64_argmax_load(&state, p0, 2), best_index = v_zero();
+      {
+        const vec v = f64_argmax_load(&state, p1, 2), v_index = index01;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2, 2), v_index = index02;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset1, 2), v_index = index10;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset1, 2), v_index = index11;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2 + offset1, 2), v_index = index12;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p0 + offset2, 2), v_index = index20;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p1 + offset2, 2), v_index = index21;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      {
+        const vec v = f64_argmax_load(&state, p2 + offset2, 2), v_index = index22;
+        const mask64 wins = f64_argmax_beats(&state, v, best);
+        best = f64_argmax_winner(wins, v, best);
+        best_index = v_select_64(wins, v_index, best_index);
+      }
+      best_index = v_add_64(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+      f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f64_argmax_ukernel_argspans__neon_u2(
@@ -7247,99 +7688,11 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_64(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 2) {
-        const double* const p = input + y * a.spans.rows.input + window.first;
-        const double* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index);
-        const double* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
-          vec best = f64_argmax_load(&state, row0 + c, 2), best_index = index00;
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-          if (c + 2 == a.spans.channels) break;
-        }
+        w = f64_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 2) {
-        const double* const p = input + y * a.spans.rows.input + window.first;
-        const double* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_64(base + a.cross.indices[0] * scale), index01 = v_add_64(index00, tap_index), index02 = v_add_64(index01, tap_index);
-        const double* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_64(base + a.cross.indices[1] * scale), index11 = v_add_64(index10, tap_index), index12 = v_add_64(index11, tap_index);
-        const double* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_64(base + a.cross.indices[2] * scale), index21 = v_add_64(index20, tap_index), index22 = v_add_64(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 2, a.spans.channels - 2)) {
-          vec best = f64_argmax_load(&state, row0 + c, 2), best_index = index00;
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 2), v_index = index01;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 2), v_index = index02;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 2), v_index = index10;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 2), v_index = index11;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 2), v_index = index12;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 2), v_index = index20;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 2), v_index = index21;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          {
-            const vec v = f64_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 2), v_index = index22;
-            const mask64 wins = f64_argmax_beats(&state, v, best);
-            best = f64_argmax_winner(wins, v, best);
-            best_index = v_select_64(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-          f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-          if (c + 2 == a.spans.channels) break;
-        }
+        w = f64_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -7350,8 +7703,8 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
           f64_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 2 + 1; c < stop; c += step, step = 2, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
-            f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, 2 * 8, 16));
+            f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
           }
         }
         continue;
@@ -7385,9 +7738,9 @@ void simdpool_f64_argmax_ukernel_argspans__neon_u2(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 16));
-        if (LIKELY(count >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 16));
+        if (LIKELY(count >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 2, false);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + c, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -7458,14 +7811,14 @@ void simdpool_f64_argmax_ukernel_arggather__neon_u2(
           }
         }
         best_index = v_add_64(best_index, v_splat_64(origin + block->index));
-        if (LIKELY(room - block->output >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 2);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, best, best_index, room - block->output);
+        if (LIKELY(room - block->output >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + block->output, best, best_index, 2, false);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + block->output, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), room - block->output);
       }
     }
   }
 }
 
-// So many rows of 2 cross runs, where whole vectors can be loaded and stored.
+// So many rows of 2 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
 OUT_OF_LINE void f64_argmax_rows2s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
     const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
@@ -7474,18 +7827,17 @@ OUT_OF_LINE void f64_argmax_rows2s2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 2, 0), first_advance = (size_t) (last - 1) % 2 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
   for (; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin));
-    for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-      const double* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 2) {
       vec best, best_index, run, run_index;
       {
+        const double* const p = row + opaque(0 + 2 * x);
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
@@ -7497,10 +7849,10 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
+        const double* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
         run = middle, run_index = v_zero();
         {
@@ -7510,16 +7862,15 @@ OUT_OF_LINE void f64_argmax_rows2s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7531,12 +7882,9 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__neon_u2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 1) / 2 * 2;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(2))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 2);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
@@ -7558,13 +7906,12 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__neon_u2(
       }
       vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-        const double* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 2, begin, end, 16));
+            const double* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + 2, begin, end, 16));
             const vec middle = v_even_64(low, high), right = v_odd_64(low, high);
             run = middle, run_index = v_zero();
             {
@@ -7582,54 +7929,63 @@ void simdpool_f64_argmax_ukernel_argrows_2s2__neon_u2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f64_argmax_in_order(best, true), f64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f64_argmax_rows3s2_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f64_argmax_rows3s2_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f64_argmax_rows3s2_sides* sides) {
+  const vec columns = v_add_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(2))), v_splat_64(2 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f64_argmax_rows3s2(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f64_argmax_rows3s2_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 2, 0), first_advance = (size_t) (last - 1) % 2 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last run is the first of the one below, its contest is held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][1][2];
   const bool keeps = outputs <= MOST * 2 && offset2 == a.rows.input;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(4));
-      const double* const p = row + 2 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[1][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 2, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f64_argmax_rows3s2_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const double* const p = row + opaque(0 + 2 * x);
         const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec high = f64_argmax_decode(&state, v_load_all(p + 2, 16));
         const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec high_left = f64_argmax_decode(&state, v_load_all(p + 1, 16));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7637,20 +7993,20 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset1 + 2, 16));
-        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
+        const double* const p = row + opaque(offset1 + 2 * x);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 2, 16));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + 1, 16));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7658,26 +8014,26 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      run_index = v_add_64(run_index, index1);
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec low = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec high = f64_argmax_decode(&state, v_load_all(p + offset2 + 2, 16));
-        const vec low_left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec high_left = f64_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
+        const double* const p = row + opaque(offset2 + 2 * x);
+        const vec low = f64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec high = f64_argmax_decode(&state, v_load_all(p + 2, 16));
+        const vec low_left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec high_left = f64_argmax_decode(&state, v_load_all(p + 1, 16));
         const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7685,23 +8041,22 @@ OUT_OF_LINE void f64_argmax_rows3s2(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7713,13 +8068,11 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__neon_u2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = v_even_64(numbers, v_add_64(numbers, v_splat_64(2)));
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 1), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 1) / 2 * 2;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_even_64(v_lane_numbers_64(), v_add_64(v_lane_numbers_64(), v_splat_64(2))), 1), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 2);
+  struct f64_argmax_rows3s2_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f64_argmax_rows3s2_find_sides(&args->argrows, i == 2 ? whole - 2 : least(i, whole - 2), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (2 * whole + 0);
@@ -7735,27 +8088,23 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__neon_u2(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices);
+        f64_argmax_rows3s2(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(4));
-        const double* const p = row + 2 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f64_argmax_rows3s2_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec low = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec high = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 2, begin, end, 16));
-            const vec low_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec high_left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
+            const double* const p = row + opaque(a.cross.offsets[i] + 2 * x);
+            const vec low = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec high = f64_argmax_decode(&state, v_load_within(p + 2, begin, end, 16));
+            const vec low_left = f64_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec high_left = f64_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
             const vec left = v_even_64(low_left, high_left), middle = v_even_64(low, high), right = v_odd_64(low, high);
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7763,7 +8112,7 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__neon_u2(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = f64_argmax_beats(&state, v, run);
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -7777,52 +8126,61 @@ void simdpool_f64_argmax_ukernel_argrows_3s2__neon_u2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        best = v_in_order_64(best), best_index = v_in_order_64(best_index);
-        if (LIKELY(room - x >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, true);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f64_argmax_in_order(best, true), f64_argmax_in_order(best_index, true), room - x);
       }
     }
   }
 }
 
-// So many rows of 3 cross runs, where whole vectors can be loaded and stored.
+// The outer taps of a vector of windows. One in the padding stands for the middle tap.
+struct f64_argmax_rows3s1_sides {
+  mask64 has_left, has_right;
+  vec left_index, right_index;
+};
+
+INLINE void f64_argmax_rows3s1_find_sides(const struct simdpool_argrows* a, ptrdiff_t x, struct f64_argmax_rows3s1_sides* sides) {
+  const vec columns = v_add_64(v_lane_numbers_64(), v_splat_64(1 * x)), second = v_splat_64(a->tap_index);
+  sides->has_left = m_greater_s64(columns, v_splat_64(-a->unzip.lead));
+  sides->has_right = m_greater_s64(v_splat_64(a->unzip.inputs - 1), columns);
+  sides->left_index = v_select_64(sides->has_left, v_zero(), second);
+  sides->right_index = v_select_64(sides->has_right, v_add_64(second, second), second);
+}
+
+// So many rows of 3 cross runs, where whole vectors can be loaded and stored. A row's second vector may overlap the first.
+// `all_sides` are those of a row's first vector, of those in between, and of its last.
 OUT_OF_LINE void f64_argmax_rows3s1(
     const union simdpool_args* args, const struct simdpool_io* io, const struct simdpool_params* params,
-    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices) {
+    const double* row, ptrdiff_t out, ptrdiff_t origin, ptrdiff_t rows, vec first_indices, const struct f64_argmax_rows3s1_sides* all_sides) {
   const struct simdpool_unzip a = args->argrows.unzip;
   const struct f64_argmax state = f64_argmax_prepare(params);
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
-  const vec index0 = v_splat_64(a.cross.indices[0]);
-  const vec index1 = v_splat_64(a.cross.indices[1]);
+  const ptrdiff_t last = greatest(outputs - 2, 0), first_advance = (size_t) (last - 1) % 2 + 1;
+  const vec first_step = v_splat_64(first_advance * args->argrows.output_index);
+  origin += a.cross.indices[0];
+  const vec index1 = v_splat_64(a.cross.indices[1] - a.cross.indices[0]);
   const ptrdiff_t offset1 = a.cross.offsets[1];
-  const vec index2 = v_splat_64(a.cross.indices[2]);
+  const vec index2 = v_splat_64(a.cross.indices[2] - a.cross.indices[0]);
   const ptrdiff_t offset2 = a.cross.offsets[2];
   // Where a window's last runs are the first of the one below, their contests are held only once.
   enum { MOST = 4096 / sizeof(vec) };
   vec kept[MOST][2][2];
   const bool keeps = outputs <= MOST * 2 && offset1 == a.rows.input && offset2 == 2 * offset1;
   for (bool has_kept = false; rows > 0; rows--, row += a.rows.input, out += a.rows.output, origin += a.rows.extra, has_kept = keeps) {
-    vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
-    for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-      // A tap in the padding stands for the middle one.
-      const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-      const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-      columns = v_add_64(columns, v_splat_64(2));
-      const double* const p = row + 1 * x;
+    vec origins = v_add_64(first_indices, v_splat_64(origin)), next_step = first_step;
+    vec (*earlier)[2][2] = kept;
+    for (ptrdiff_t x = 0, advance = first_advance; x <= last; x += advance, advance = 2, earlier += keeps) {
       vec best, best_index, run, run_index;
-      vec (*const earlier)[2] = kept[(size_t) x / 2 % MOST];
-      if (LIKELY(has_kept)) best = earlier[0][0], best_index = earlier[0][1];
+      const struct f64_argmax_rows3s1_sides* const sides = all_sides + (x > 0) + (x == last);
+      if (LIKELY(has_kept)) best = (*earlier)[0][0], best_index = (*earlier)[0][1];
       else {
+        const double* const p = row + opaque(0 + 1 * x);
         const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
         const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 16));
         const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 16));
-        best = v_select_64(has_left, left, middle), best_index = left_index;
+        best = v_select_64(sides->has_left, left, middle), best_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, best);
@@ -7830,19 +8188,19 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           best_index = v_select_64(wins, v_index, best_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, best);
           best = f64_argmax_winner(wins, v, best);
           best_index = v_select_64(wins, v_index, best_index);
         }
       }
-      best_index = v_add_64(best_index, index0);
-      if (LIKELY(has_kept)) run = earlier[1][0], run_index = earlier[1][1];
+      if (LIKELY(has_kept)) run = (*earlier)[1][0], run_index = (*earlier)[1][1];
       else {
-        const vec left = f64_argmax_decode(&state, v_load_all(p + offset1 + -1, 16));
-        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset1 + 0, 16));
-        const vec right = f64_argmax_decode(&state, v_load_all(p + offset1 + 1, 16));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const double* const p = row + opaque(offset1 + 1 * x);
+        const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7850,25 +8208,25 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[0][0] = run, earlier[0][1] = run_index;
-      run_index = v_add_64(run_index, index1);
+      (*earlier)[0][0] = run, (*earlier)[0][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index1);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       {
-        const vec left = f64_argmax_decode(&state, v_load_all(p + offset2 + -1, 16));
-        const vec middle = f64_argmax_decode(&state, v_load_all(p + offset2 + 0, 16));
-        const vec right = f64_argmax_decode(&state, v_load_all(p + offset2 + 1, 16));
-        run = v_select_64(has_left, left, middle), run_index = left_index;
+        const double* const p = row + opaque(offset2 + 1 * x);
+        const vec left = f64_argmax_decode(&state, v_load_all(p + -1, 16));
+        const vec middle = f64_argmax_decode(&state, v_load_all(p + 0, 16));
+        const vec right = f64_argmax_decode(&state, v_load_all(p + 1, 16));
+        run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
         {
           const vec v = middle, v_index = second;
           const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7876,22 +8234,22 @@ OUT_OF_LINE void f64_argmax_rows3s1(
           run_index = v_select_64(wins, v_index, run_index);
         }
         {
-          const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+          const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
           const mask64 wins = f64_argmax_beats(&state, v, run);
           run = f64_argmax_winner(wins, v, run);
           run_index = v_select_64(wins, v_index, run_index);
         }
       }
-      earlier[1][0] = run, earlier[1][1] = run_index;
-      run_index = v_add_64(run_index, index2);
+      (*earlier)[1][0] = run, (*earlier)[1][1] = run_index;
       {
-        const vec v = run, v_index = run_index;
+        const vec v = run, v_index = v_add_64(run_index, index2);
         const mask64 wins = f64_argmax_beats(&state, v, best);
         best = f64_argmax_winner(wins, v, best);
         best_index = v_select_64(wins, v_index, best_index);
       }
       best_index = v_add_64(best_index, origins);
-      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
+      f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, false);
+      origins = v_add_64(origins, next_step), next_step = step;
     }
   }
 }
@@ -7903,13 +8261,11 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__neon_u2(
   void *const output = io->output, *const indices = io->extra_output;
   const ptrdiff_t index_bytes = args->argrows.index_bytes, outputs = a.outputs;
   const vec second = v_splat_64(args->argrows.tap_index), step = v_splat_64(2 * args->argrows.output_index);
-  const vec numbers = v_lane_numbers_64();
-  const vec first_columns UNUSED = numbers;
-  const vec before_first = v_splat_64(-a.lead), last_column = v_splat_64(a.inputs - 1);
-
   const double *const input = io->input, *const begin = io->input_begin, *const end = io->input_end;
-  const vec first_indices = f64_argmax_multiples(v_shift_right_64(first_columns, 0), args->argrows.output_index);
-  const ptrdiff_t whole = (outputs + 1) / 2 * 2;
+  const vec first_indices = f64_argmax_multiples(v_shift_right_64(v_lane_numbers_64(), 0), args->argrows.output_index);
+  const ptrdiff_t whole = greatest(outputs, 2);
+  struct f64_argmax_rows3s1_sides all_sides[3], sides[1];
+  for (int i = 0; i < 3; i++) f64_argmax_rows3s1_find_sides(&args->argrows, i == 2 ? whole - 2 : least(i, whole - 2), all_sides + i);
   ptrdiff_t farthest = 0;
   for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
   const double* const safe = (const double*) io->input_end - farthest - (1 * whole + 1);
@@ -7925,25 +8281,21 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__neon_u2(
       if (a.cross.count == 3 && row <= safe && room >= whole && row > begin) {
         ptrdiff_t more = left - 1;
         while (more * a.rows.input > safe - row || room - more * spill < whole) more--;
-        f64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices);
+        f64_argmax_rows3s1(args, io, params, row, out, origin, 1 + more, first_indices, all_sides);
         left -= more, row += more * a.rows.input, out += more * a.rows.output, room -= more * spill;
         continue;
       }
-      vec origins = v_add_64(first_indices, v_splat_64(origin)), columns = first_columns;
+      vec origins = v_add_64(first_indices, v_splat_64(origin));
       for (ptrdiff_t x = 0; x < outputs; x += 2, origins = v_add_64(origins, step)) {
-        // A tap in the padding stands for the middle one.
-        const mask64 has_left = m_greater_s64(columns, before_first), has_right = m_greater_s64(last_column, columns);
-        const vec left_index = v_select_64(has_left, v_zero(), second), right_index = v_select_64(has_right, v_add_64(second, second), second);
-        columns = v_add_64(columns, v_splat_64(2));
-        const double* const p = row + 1 * x;
-        vec best, best_index, run, run_index;
-        best = best_index = v_zero();
+        f64_argmax_rows3s1_find_sides(&args->argrows, x, sides);
+        vec best = v_zero(), best_index = best, run, run_index;
         for (ptrdiff_t i = 0; i < a.cross.count; i++) {
           {
-            const vec left = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + -1, begin, end, 16));
-            const vec middle = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 0, begin, end, 16));
-            const vec right = f64_argmax_decode(&state, v_load_within(p + a.cross.offsets[i] + 1, begin, end, 16));
-            run = v_select_64(has_left, left, middle), run_index = left_index;
+            const double* const p = row + opaque(a.cross.offsets[i] + 1 * x);
+            const vec left = f64_argmax_decode(&state, v_load_within(p + -1, begin, end, 16));
+            const vec middle = f64_argmax_decode(&state, v_load_within(p + 0, begin, end, 16));
+            const vec right = f64_argmax_decode(&state, v_load_within(p + 1, begin, end, 16));
+            run = v_select_64(sides->has_left, left, middle), run_index = sides->left_index;
             {
               const vec v = middle, v_index = second;
               const mask64 wins = f64_argmax_beats(&state, v, run);
@@ -7951,7 +8303,7 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__neon_u2(
               run_index = v_select_64(wins, v_index, run_index);
             }
             {
-              const vec v = v_select_64(has_right, right, middle), v_index = right_index;
+              const vec v = v_select_64(sides->has_right, right, middle), v_index = sides->right_index;
               const mask64 wins = f64_argmax_beats(&state, v, run);
               run = f64_argmax_winner(wins, v, run);
               run_index = v_select_64(wins, v_index, run_index);
@@ -7965,8 +8317,8 @@ void simdpool_f64_argmax_ukernel_argrows_3s1__neon_u2(
           best_index = v_select_64(wins, v_index, best_index);
         }
         best_index = v_add_64(best_index, origins);
-        if (LIKELY(room - x >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2);
-        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, best, best_index, room - x);
+        if (LIKELY(room - x >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out + x, best, best_index, 2, false);
+        else f64_argmax_store_some(state.flip, output, indices, index_bytes, out + x, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), room - x);
       }
     }
   }
@@ -7986,8 +8338,8 @@ OUT_OF_LINE void f64_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 2);
-  else f64_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 2)) f64_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 2, false);
+  else f64_argmax_store_some(state.flip, output, indices, index_bytes, out, f64_argmax_in_order(best, false), f64_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_f64_argmax_ukernel_argcollapse__neon_u2(

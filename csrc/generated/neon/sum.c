@@ -10,7 +10,7 @@ struct u8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
@@ -29,6 +29,7 @@ INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -646,7 +647,8 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__neon_u8(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -667,9 +669,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__neon_u8(
         acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -1012,7 +1012,8 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -1211,7 +1212,8 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2180,7 +2182,8 @@ void simdpool_u8_sumpool_minmax_ukernel_slide_5s1__neon_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
         u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         u8_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u8_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -2379,7 +2382,7 @@ struct s8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
@@ -2398,6 +2401,7 @@ INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -3016,7 +3020,8 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__neon_u8(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -3037,9 +3042,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__neon_u8(
         acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -3382,7 +3385,8 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s1__neon_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s8_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -3581,7 +3585,8 @@ void simdpool_s8_sumpool_minmax_ukernel_slide_3s2__neon_u8(
         pair.readable = excess <= 0 ? 8 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s8_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s8_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -4423,7 +4428,7 @@ void simdpool_s8_sumpool_minmax_ukernel_gather_2x2__neon_u8(
 
 struct u16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
@@ -4434,6 +4439,7 @@ INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -4495,18 +4501,24 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec u16_sum_divided(const struct u16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec u16_sum_clamped(const struct u16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = u16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? u16_sum_clamped(state, v) : v;
 }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = u16_sum_divided(state, v);
+  else if (!state->keep) v = u16_sum_clamped(state, u16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, u16_sum_narrowed(v), count * 2, 8);
 }
 
@@ -5023,7 +5035,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -5043,9 +5056,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -5388,7 +5399,8 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         u16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -5587,7 +5599,8 @@ void simdpool_u16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         u16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) u16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -6578,7 +6591,7 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__neon_u4(
 
 struct s16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
@@ -6589,6 +6602,7 @@ INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -6650,18 +6664,24 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec s16_sum_divided(const struct s16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec s16_sum_clamped(const struct s16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = s16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? s16_sum_clamped(state, v) : v;
 }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = s16_sum_divided(state, v);
+  else if (!state->keep) v = s16_sum_clamped(state, s16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, s16_sum_narrowed(v), count * 2, 8);
 }
 
@@ -7178,7 +7198,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -7198,9 +7219,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -7543,7 +7562,8 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         s16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -7742,7 +7762,8 @@ void simdpool_s16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         s16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) s16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -8550,7 +8571,7 @@ void simdpool_s16_sumpool_minmax_ukernel_gather_2x2__neon_u4(
 
 struct f16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
@@ -8561,6 +8582,7 @@ INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -8629,18 +8651,24 @@ INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a
   return f16_sum_narrowed(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec f16_sum_divided(const struct f16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec f16_sum_clamped(const struct f16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec f16_sum_scaled(const struct f16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = f16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f16_sum_clamped(state, v) : v;
 }
 
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = f16_sum_divided(state, v);
+  else if (!state->keep) v = f16_sum_clamped(state, f16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = f16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, f16_sum_narrowed(v), count * 2, 8);
 }
 
@@ -9164,7 +9192,8 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -9184,9 +9213,7 @@ void simdpool_f16_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = f16_sum_fold(acc, v_select_32(m_between_32(0, left), f16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -9499,7 +9526,8 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -9698,7 +9726,8 @@ void simdpool_f16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -11217,6 +11246,7 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -11224,10 +11254,12 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const uint16_t* p = row + column->start;
         vec acc0 = f16_sum_load(&state, p, 4);
         vec acc1 = f16_sum_load(&state, p + in1, 4);
@@ -11267,7 +11299,7 @@ acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3
 
 struct bf16_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
@@ -11278,6 +11310,7 @@ INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -11346,18 +11379,24 @@ INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t*
   return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec bf16_sum_divided(const struct bf16_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec bf16_sum_clamped(const struct bf16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = bf16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? bf16_sum_clamped(state, v) : v;
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = bf16_sum_divided(state, v);
+  else if (!state->keep) v = bf16_sum_clamped(state, bf16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, bf16_sum_narrowed(v), count * 2, 8);
 }
 
@@ -11881,7 +11920,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -11901,9 +11941,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -12216,7 +12254,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         bf16_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -12415,7 +12454,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
         bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         bf16_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) bf16_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -13934,6 +13974,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -13941,10 +13982,12 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const uint16_t* p = row + column->start;
         vec acc0 = bf16_sum_load(&state, p, 4);
         vec acc1 = bf16_sum_load(&state, p + in1, 4);
@@ -13984,7 +14027,7 @@ acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3
 
 struct f32_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
@@ -13995,6 +14038,7 @@ INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -14063,15 +14107,22 @@ INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, c
   return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec f32_sum_divided(const struct f32_sum* state, vec v) {
+  return v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
+}
+
+INLINE vec f32_sum_clamped(const struct f32_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
-  v = v_fma_f32(v, state->factor, v_mul_f32(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = f32_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f32_sum_clamped(state, v) : v;
 }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f32_sum_scaled(state, v);
-  v_store((float*) output + offset, f32_sum_narrowed(v), count * 4, 16);
+  v = f32_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((float*) output + offset, f32_sum_clamped(state, v), count * 4, 16);
+  else v_store((float*) output + offset, v, count * 4, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -14119,8 +14170,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     }
     // Wider blocks load each pointer less often, and keep nearer to the order of memory.
     while ((ptrdiff_t) channels - c > 12) {
-      const ptrdiff_t final = least(12, last - c);
-      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
+      const ptrdiff_t final = least(12, channels - 4 - c);
+      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state), acc3 = f32_sum_identity(&state);
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 4));
@@ -14135,8 +14186,8 @@ OUT_OF_LINE void f32_sum_any_taps(
       c += 16;
     }
     if ((ptrdiff_t) channels - c > 8) {
-      const ptrdiff_t final = least(8, last - c);
-      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero();
+      const ptrdiff_t final = least(8, channels - 4 - c);
+      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state);
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 4));
@@ -14631,7 +14682,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -14651,9 +14703,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -14966,7 +15016,8 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s1__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f32_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -14984,16 +15035,18 @@ struct f32_sum_slide3s2 {
   struct f32_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+// Outputs `x` up to `stop`, where there is no padding but for the outer rows, and whole vectors fit.
 OUT_OF_LINE void f32_sum_slide3s2_middle(
     struct f32_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f32_sum state = f32_sum_prepare(params);
   const float* const row0 = pair->rows[0];
+  const vec inside0 = pair->inside[0];
   const float* const row1 = pair->rows[1];
   const float* const row2 = pair->rows[2];
   const float* const row3 = pair->rows[3];
   const float* const row4 = pair->rows[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -15003,11 +15056,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
         const vec v1 = f32_sum_load(&state, row1 + at, 4);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
         const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15015,11 +15068,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
         const vec v1 = f32_sum_load(&state, row1 + at, 4);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
         const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15044,11 +15097,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
         const vec v1 = f32_sum_load(&state, row1 + at, 4);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
         const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper0 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower0 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15056,11 +15109,11 @@ OUT_OF_LINE void f32_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f32_sum_load(&state, row0 + at, 4);
+        const vec v0 = v_and(inside0, f32_sum_load(&state, row0 + at, 4));
         const vec v1 = f32_sum_load(&state, row1 + at, 4);
         const vec v2 = v_held(f32_sum_load(&state, row2 + at, 4));
         const vec v3 = f32_sum_load(&state, row3 + at, 4);
-        const vec v4 = f32_sum_load(&state, row4 + at, 4);
+        const vec v4 = v_and(inside4, f32_sum_load(&state, row4 + at, 4));
         const vec shared = v2;
         upper1 = f32_sum_fold(shared, f32_sum_fold(v0, v1));
         lower1 = f32_sum_fold(shared, f32_sum_fold(v3, v4));
@@ -15165,7 +15218,8 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_3s2__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < -1 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f32_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -16245,7 +16299,8 @@ void simdpool_f32_sumpool_minmax_ukernel_slide_5s1__neon_u4(
         pair.readable = excess <= 0 ? 4 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 6 : 5) > a.down.inputs) outer = inner;
         f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, -4, inner);
         f32_sum_slide5s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f32_sum_slide5s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17123,6 +17178,7 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
+  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -17130,10 +17186,12 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
+    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
       for (column = columns; column < columns + a.across_count; column++, acc++) {
+        for (const char* const stop = next + share; next < stop; next += 256) prefetch(next), prefetch(next + 64), prefetch(next + 128), prefetch(next + 192);
         const float* p = row + column->start;
         vec acc0 = f32_sum_load(&state, p, 4);
         vec acc1 = f32_sum_load(&state, p + in1, 4);
@@ -17173,7 +17231,7 @@ acc[0 * windows] = acc0, acc[1 * windows] = acc1, acc[2 * windows] = acc2, acc[3
 
 struct f64_sum {
   vec factor, factor_rest, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
@@ -17184,6 +17242,7 @@ INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -17240,15 +17299,22 @@ INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); 
 
 INLINE vec f64_sum_narrowed(vec v) { return v; }
 
-// Divides and clamps.
+INLINE vec f64_sum_divided(const struct f64_sum* state, vec v) {
+  return v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
+}
+
+INLINE vec f64_sum_clamped(const struct f64_sum* state, vec v) { return v_min_f64(state->max, v_max_f64(state->min, v)); }
+
 INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
-  v = v_fma_f64(v, state->factor, v_mul_f64(v, state->factor_rest));
-  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+  v = f64_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f64_sum_clamped(state, v) : v;
 }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f64_sum_scaled(state, v);
-  v_store((double*) output + offset, f64_sum_narrowed(v), count * 8, 16);
+  v = f64_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((double*) output + offset, f64_sum_clamped(state, v), count * 8, 16);
+  else v_store((double*) output + offset, v, count * 8, 16);
 }
 
 // Adds up each vector of a run over all taps.
@@ -17879,7 +17945,8 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s1__neon_u2(
         pair.readable = excess <= 0 ? 2 : pair.channels;
         const ptrdiff_t inner = 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y < a.down.before || y - a.down.before + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y - a.down.before;
+        if (top < 0 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, -2, inner);
         f64_sum_slide3s1_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s1_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -17897,16 +17964,18 @@ struct f64_sum_slide3s2 {
   struct f64_sum_slide3s2_columns { vec upper[1], lower[1]; } earlier[2048 / sizeof(vec) + 1];
 };
 
-// Outputs `x` up to `stop`, where there is no padding and whole vectors fit.
+// Outputs `x` up to `stop`, where there is no padding but for the outer rows, and whole vectors fit.
 OUT_OF_LINE void f64_sum_slide3s2_middle(
     struct f64_sum_slide3s2* pair, const struct simdpool_walk* across, void* output, const struct simdpool_params* params,
     ptrdiff_t x, ptrdiff_t stop) {
   const struct f64_sum state = f64_sum_prepare(params);
   const double* const row0 = pair->rows[0];
+  const vec inside0 = pair->inside[0];
   const double* const row1 = pair->rows[1];
   const double* const row2 = pair->rows[2];
   const double* const row3 = pair->rows[3];
   const double* const row4 = pair->rows[4];
+  const vec inside4 = pair->inside[4];
   const struct simdpool_walk walk = *across;
   const ptrdiff_t channels = pair->channels, to_lower = pair->to_lower;
   ptrdiff_t position = x * 2 + 1 - walk.before, out = pair->out + x * walk.output_stride;
@@ -17916,11 +17985,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
         const vec v1 = f64_sum_load(&state, row1 + at, 2);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
         const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -17928,11 +17997,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
         const vec v1 = f64_sum_load(&state, row1 + at, 2);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
         const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -17957,11 +18026,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper0, lower0;
       {
         const ptrdiff_t at = opaque(position * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
         const vec v1 = f64_sum_load(&state, row1 + at, 2);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
         const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper0 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower0 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -17969,11 +18038,11 @@ OUT_OF_LINE void f64_sum_slide3s2_middle(
       vec upper1, lower1;
       {
         const ptrdiff_t at = opaque((position + 1) * walk.input_stride + c);
-        const vec v0 = f64_sum_load(&state, row0 + at, 2);
+        const vec v0 = v_and(inside0, f64_sum_load(&state, row0 + at, 2));
         const vec v1 = f64_sum_load(&state, row1 + at, 2);
         const vec v2 = v_held(f64_sum_load(&state, row2 + at, 2));
         const vec v3 = f64_sum_load(&state, row3 + at, 2);
-        const vec v4 = f64_sum_load(&state, row4 + at, 2);
+        const vec v4 = v_and(inside4, f64_sum_load(&state, row4 + at, 2));
         const vec shared = v2;
         upper1 = f64_sum_fold(shared, f64_sum_fold(v0, v1));
         lower1 = f64_sum_fold(shared, f64_sum_fold(v3, v4));
@@ -18078,7 +18147,8 @@ void simdpool_f64_sumpool_minmax_ukernel_slide_3s2__neon_u2(
         pair.readable = excess <= 0 ? 2 : pair.channels;
         const ptrdiff_t inner = lead < 0;
         ptrdiff_t outer = greatest(excess <= 0 ? whole : a.across.input_stride ? whole - 1 - excess / a.across.input_stride : 0, inner);
-        if (y * 2 < a.down.before || y * 2 - a.down.before + (y + 1 < a.down.outputs ? 5 : 3) > a.down.inputs) outer = inner;
+        const ptrdiff_t top = y * 2 - a.down.before;
+        if (top < -1 || top + (y + 1 < a.down.outputs ? 4 : 3) > a.down.inputs) outer = inner;
         f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, -1, inner);
         f64_sum_slide3s2_middle(&pair, &a.across, io->output, params, inner, outer);
         if (outer < a.across.outputs) f64_sum_slide3s2_edge(&pair, &a.across, io->output, params, outer, a.across.outputs);
@@ -19013,7 +19083,7 @@ void simdpool_f64_sumpool_minmax_ukernel_fill__neon_u2(
 // ---- u32_sum ------------------------------------------------------------------------------------
 
 struct u32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u32_sum u32_sum_prepare(const struct simdpool_params* params) {
@@ -19604,7 +19674,7 @@ void simdpool_u32_sumpool_minmax_ukernel_gather__neon_u2(
 // ---- s32_sum ------------------------------------------------------------------------------------
 
 struct s32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s32_sum s32_sum_prepare(const struct simdpool_params* params) {
@@ -20195,7 +20265,7 @@ void simdpool_s32_sumpool_minmax_ukernel_gather__neon_u2(
 // ---- s64_sum ------------------------------------------------------------------------------------
 
 struct s64_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64_sum s64_sum_prepare(const struct simdpool_params* params) {
@@ -21110,7 +21180,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__neon_u2(
 // ---- f32wide_sum --------------------------------------------------------------------------------
 
 struct f32wide_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32wide_sum f32wide_sum_prepare(const struct simdpool_params* params) {
@@ -21326,10 +21396,68 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__neon_u2(
   }
 }
 
+void simdpool_f32wide_sumpool_minmax_ukernel_scan__neon_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 8;
+  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const float* row = input + y * a.rows.input + c;
+        vec acc0 = f32wide_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const float* p = row + (start + i) * a.walk.input_stride;
+            acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 2));
+            acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 2));
+            acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 2));
+            acc3 = f32wide_sum_fold(acc3, f32wide_sum_load(&state, p + in3, 2));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = f32wide_sum_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          f32wide_sum_store(&state, output, out, f32wide_sum_fold(heads[4 * i + 0], acc0), 2);
+          f32wide_sum_store(&state, output, out + out1, f32wide_sum_fold(heads[4 * i + 1], acc1), 2);
+          f32wide_sum_store(&state, output, out + out2, f32wide_sum_fold(heads[4 * i + 2], acc2), 2);
+          f32wide_sum_store(&state, output, out + out3, f32wide_sum_fold(heads[4 * i + 3], acc3), 2);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 2));
+            acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 2));
+            acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 2));
+            acc3 = f32wide_sum_fold(acc3, f32wide_sum_load(&state, p + in3, 2));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 // ---- s16short_sum -------------------------------------------------------------------------------
 
 struct s16short_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16short_sum s16short_sum_prepare(const struct simdpool_params* params) {
@@ -21766,7 +21894,7 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__neon_u8(
 
 struct s64half_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64half_sum s64half_sum_prepare(const struct simdpool_params* params) {
@@ -22364,7 +22492,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_gather__neon_u2(
 
 struct f16nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f16nan_sum f16nan_sum_prepare(const struct simdpool_params* params) {
@@ -22953,7 +23081,8 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = f16nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -22973,9 +23102,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = f16nan_sum_fold(acc, v_select_32(m_between_32(0, left), f16nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -23113,7 +23240,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_4p__neon_u4(
 
 struct bf16nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16nan_sum bf16nan_sum_prepare(const struct simdpool_params* params) {
@@ -23702,7 +23829,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -23722,9 +23850,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -23862,7 +23988,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__neon_u4(
 
 struct f32nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32nan_sum f32nan_sum_prepare(const struct simdpool_params* params) {
@@ -24457,7 +24583,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__neon_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -24477,9 +24604,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__neon_u4(
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -24617,7 +24742,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__neon_u4(
 
 struct f64nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64nan_sum f64nan_sum_prepare(const struct simdpool_params* params) {

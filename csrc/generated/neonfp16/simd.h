@@ -303,6 +303,13 @@ INLINE vec v_lane_numbers_64(void) {
   return v_load_all(numbers, sizeof numbers);
 }
 
+// Of float64.
+INLINE double sum_of_lanes(vec v) {
+  double parts[sizeof(vec) / 8];
+  v_store_all(parts, v_add_f64(v, v_upper_half(v)), sizeof parts);
+  return parts[0];
+}
+
 INLINE vec v_bf16_to_f32(vec v) { return v_shift_left_32(v_u16_to_s32(v), 16); }
 
 // For a value that is a bfloat16 already.

@@ -41,23 +41,23 @@ INLINE void u8_argmax_merge(const struct u8_argmax* state, vec* best, vec* best_
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u8_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = u8_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void u8_argmax_store(
-    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u8_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 1);
-  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
@@ -105,8 +105,8 @@ void simdpool_u8_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -151,23 +151,23 @@ INLINE void u16_argmax_merge(const struct u16_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u16_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = u16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void u16_argmax_store(
-    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_narrow_32(v), count * 2, 2);
-  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
@@ -215,8 +215,8 @@ void simdpool_u16_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -261,23 +261,23 @@ INLINE void s32_argmax_merge(const struct s32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s32_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = s32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void s32_argmax_store(
-    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int32_t*) output + offset, v, count * 4, 4);
-  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
@@ -325,8 +325,8 @@ void simdpool_s32_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -371,23 +371,23 @@ INLINE void s64_argmax_merge(const struct s64_argmax* state, vec* best, vec* bes
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
-INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s64_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void s64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = s64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void s64_argmax_store(
-    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int64_t*) output + offset, v, count * 8, 8);
-  s64_argmax_store_index(index_bytes, indices, offset, index, count);
+  s64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
@@ -435,8 +435,8 @@ void simdpool_s64_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        s64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -481,23 +481,23 @@ INLINE void f16_argmax_merge(const struct f16_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f16_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void f16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = f16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void f16_argmax_store(
-    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_f32_to_f16(v), count * 2, 2);
-  f16_argmax_store_index(index_bytes, indices, offset, index, count);
+  f16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
@@ -545,8 +545,8 @@ void simdpool_f16_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        f16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -591,23 +591,23 @@ INLINE void bf16_argmax_merge(const struct bf16_argmax* state, vec* best, vec* b
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec bf16_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = bf16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void bf16_argmax_store(
-    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(bf16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_cut_to_bf16(v), count * 2, 2);
-  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
@@ -655,8 +655,8 @@ void simdpool_bf16_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -701,23 +701,23 @@ INLINE void f32_argmax_merge(const struct f32_argmax* state, vec* best, vec* bes
   *best_index = v_select_32(wins, v_select_32(swap, *best_index, index), v_select_32(swap, index, *best_index));
 }
 
-INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = f32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void f32_argmax_store(
-    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 4);
-  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
@@ -765,8 +765,8 @@ void simdpool_f32_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }
@@ -811,23 +811,23 @@ INLINE void f64_argmax_merge(const struct f64_argmax* state, vec* best, vec* bes
   *best_index = v_select_64(wins, v_select_64(swap, *best_index, index), v_select_64(swap, index, *best_index));
 }
 
-INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (LIKELY(index_bytes == 8)) {
-    v_store((int64_t*) output + offset, v, count * 8, 8);
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
-  }
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f64_argmax_in_order(vec v, bool is_unzipped UNUSED) { return v; }
+
+INLINE void f64_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
+  const vec v = f64_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 8)) v_store((int64_t*) output + offset, v, count * 8, 8);
+  else if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v_narrow_64(v), count * 4, 4);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v_narrow_64(v)), count * 2, 2);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v_narrow_64(v))), count * 1, 1);
 }
 
 INLINE void f64_argmax_store(
-    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f64_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f64_argmax_in_order(v, is_unzipped), state->flip);
   v_store((double*) output + offset, v, count * 8, 8);
-  f64_argmax_store_index(index_bytes, indices, offset, index, count);
+  f64_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
@@ -875,8 +875,8 @@ void simdpool_f64_argmax_ukernel_argspans__scalar_u1(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
-        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_64(best_index, v_load((const int64_t*) a.channel_indices + c, count * 8, 8));
+        f64_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, count, false);
         if (c == last) break;
       }
     }

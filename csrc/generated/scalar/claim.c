@@ -10,110 +10,73 @@ OUT_OF_LINE ptrdiff_t u16_claim_scatter_s32(
     const uint16_t* input, const int32_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
-  if (channels == 1) {
-    for (; i + 4 <= stop; i += 4) {
-      cell = index[i + 0];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 0];
-      } else if (cell != -1) return i + 0;
-      cell = index[i + 1];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 1];
-      } else if (cell != -1) return i + 1;
-      cell = index[i + 2];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 2];
-      } else if (cell != -1) return i + 2;
-      cell = index[i + 3];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 3];
-      } else if (cell != -1) return i + 3;
-    }
+  // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
+  const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
+  for (; channels == 1 && i + 4 <= stop; i += 4) {
+    const uint64_t cell0 = (int64_t) index[i + 0];
+    if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+    const uint64_t cell1 = (int64_t) index[i + 1];
+    if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+    const uint64_t cell2 = (int64_t) index[i + 2];
+    if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+    const uint64_t cell3 = (int64_t) index[i + 3];
+    if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+    if (UNLIKELY((output_again + 0)[cell0 * 1] != 0)) io->failed = true; (output + 0)[cell0 * 1] = input[i + 0];
+    if (UNLIKELY((output_again + 0)[cell1 * 1] != 0)) io->failed = true; (output + 0)[cell1 * 1] = input[i + 1];
+    if (UNLIKELY((output_again + 0)[cell2 * 1] != 0)) io->failed = true; (output + 0)[cell2 * 1] = input[i + 2];
+    if (UNLIKELY((output_again + 0)[cell3 * 1] != 0)) io->failed = true; (output + 0)[cell3 * 1] = input[i + 3];
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 1 + 0;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 0];
+      if (UNLIKELY((output_again + 0)[cell * 1] != 0)) io->failed = true; (output + 0)[cell * 1] = input[i + 0];
     } else if (cell != -1) return i + 0;
   }
   for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 2 + 0;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 0];
+      if (UNLIKELY((output_again + 0)[cell * 2] != 0)) io->failed = true; (output + 0)[cell * 2] = input[i + 0];
     } else if (cell != -1) return i + 0;
     cell = index[i + 1];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 2 + 1;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 1];
+      if (UNLIKELY((output_again + 1)[cell * 2] != 0)) io->failed = true; (output + 1)[cell * 2] = input[i + 1];
     } else if (cell != -1) return i + 1;
   }
   for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 3 + 0;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 0];
+      if (UNLIKELY((output_again + 0)[cell * 3] != 0)) io->failed = true; (output + 0)[cell * 3] = input[i + 0];
     } else if (cell != -1) return i + 0;
     cell = index[i + 1];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 3 + 1;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 1];
+      if (UNLIKELY((output_again + 1)[cell * 3] != 0)) io->failed = true; (output + 1)[cell * 3] = input[i + 1];
     } else if (cell != -1) return i + 1;
     cell = index[i + 2];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 3 + 2;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 2];
+      if (UNLIKELY((output_again + 2)[cell * 3] != 0)) io->failed = true; (output + 2)[cell * 3] = input[i + 2];
     } else if (cell != -1) return i + 2;
   }
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
-      cell = index[i + 0];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 0];
-      } else if (cell != -1) return i + 0;
-      cell = index[i + 1];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 1;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 1];
-      } else if (cell != -1) return i + 1;
-      cell = index[i + 2];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 2;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 2];
-      } else if (cell != -1) return i + 2;
-      cell = index[i + 3];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 3;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 3];
-      } else if (cell != -1) return i + 3;
+      uint16_t *const first = (uint16_t*) opaque((intptr_t) (output + c)), *const first_again UNUSED = (uint16_t*) opaque((intptr_t) first);
+      const uint64_t cell0 = (int64_t) index[i + 0];
+      if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+      const uint64_t cell1 = (int64_t) index[i + 1];
+      if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+      const uint64_t cell2 = (int64_t) index[i + 2];
+      if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+      const uint64_t cell3 = (int64_t) index[i + 3];
+      if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+      if (UNLIKELY((first_again + 0)[cell0 * channels] != 0)) io->failed = true; (first + 0)[cell0 * channels] = input[i + 0];
+      if (UNLIKELY((first_again + 1)[cell1 * channels] != 0)) io->failed = true; (first + 1)[cell1 * channels] = input[i + 1];
+      if (UNLIKELY((first_again + 2)[cell2 * channels] != 0)) io->failed = true; (first + 2)[cell2 * channels] = input[i + 2];
+      if (UNLIKELY((first_again + 3)[cell3 * channels] != 0)) io->failed = true; (first + 3)[cell3 * channels] = input[i + 3];
     }
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i];
+        if (UNLIKELY((output_again + c)[cell * channels] != 0)) io->failed = true; (output + c)[cell * channels] = input[i];
       } else if (cell != -1) return i;
     }
   }
@@ -156,110 +119,73 @@ OUT_OF_LINE ptrdiff_t u16_claim_scatter_s64(
     const uint16_t* input, const int64_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
-  if (channels == 1) {
-    for (; i + 4 <= stop; i += 4) {
-      cell = index[i + 0];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 0];
-      } else if (cell != -1) return i + 0;
-      cell = index[i + 1];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 1];
-      } else if (cell != -1) return i + 1;
-      cell = index[i + 2];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 2];
-      } else if (cell != -1) return i + 2;
-      cell = index[i + 3];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * 1 + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 3];
-      } else if (cell != -1) return i + 3;
-    }
+  // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
+  const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
+  for (; channels == 1 && i + 4 <= stop; i += 4) {
+    const uint64_t cell0 = (int64_t) index[i + 0];
+    if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+    const uint64_t cell1 = (int64_t) index[i + 1];
+    if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+    const uint64_t cell2 = (int64_t) index[i + 2];
+    if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+    const uint64_t cell3 = (int64_t) index[i + 3];
+    if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+    if (UNLIKELY((output_again + 0)[cell0 * 1] != 0)) io->failed = true; (output + 0)[cell0 * 1] = input[i + 0];
+    if (UNLIKELY((output_again + 0)[cell1 * 1] != 0)) io->failed = true; (output + 0)[cell1 * 1] = input[i + 1];
+    if (UNLIKELY((output_again + 0)[cell2 * 1] != 0)) io->failed = true; (output + 0)[cell2 * 1] = input[i + 2];
+    if (UNLIKELY((output_again + 0)[cell3 * 1] != 0)) io->failed = true; (output + 0)[cell3 * 1] = input[i + 3];
   }
   for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 1 + 0;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 0];
+      if (UNLIKELY((output_again + 0)[cell * 1] != 0)) io->failed = true; (output + 0)[cell * 1] = input[i + 0];
     } else if (cell != -1) return i + 0;
   }
   for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 2 + 0;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 0];
+      if (UNLIKELY((output_again + 0)[cell * 2] != 0)) io->failed = true; (output + 0)[cell * 2] = input[i + 0];
     } else if (cell != -1) return i + 0;
     cell = index[i + 1];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 2 + 1;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 1];
+      if (UNLIKELY((output_again + 1)[cell * 2] != 0)) io->failed = true; (output + 1)[cell * 2] = input[i + 1];
     } else if (cell != -1) return i + 1;
   }
   for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
     cell = index[i + 0];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 3 + 0;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 0];
+      if (UNLIKELY((output_again + 0)[cell * 3] != 0)) io->failed = true; (output + 0)[cell * 3] = input[i + 0];
     } else if (cell != -1) return i + 0;
     cell = index[i + 1];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 3 + 1;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 1];
+      if (UNLIKELY((output_again + 1)[cell * 3] != 0)) io->failed = true; (output + 1)[cell * 3] = input[i + 1];
     } else if (cell != -1) return i + 1;
     cell = index[i + 2];
     if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-      uint16_t* const target = output + cell * 3 + 2;
-      if (UNLIKELY(*target != 0)) io->failed = true;
-      *target = input[i + 2];
+      if (UNLIKELY((output_again + 2)[cell * 3] != 0)) io->failed = true; (output + 2)[cell * 3] = input[i + 2];
     } else if (cell != -1) return i + 2;
   }
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c + 4 <= channels; c += 4, i += 4) {
-      cell = index[i + 0];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 0;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 0];
-      } else if (cell != -1) return i + 0;
-      cell = index[i + 1];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 1;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 1];
-      } else if (cell != -1) return i + 1;
-      cell = index[i + 2];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 2;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 2];
-      } else if (cell != -1) return i + 2;
-      cell = index[i + 3];
-      if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c + 3;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i + 3];
-      } else if (cell != -1) return i + 3;
+      uint16_t *const first = (uint16_t*) opaque((intptr_t) (output + c)), *const first_again UNUSED = (uint16_t*) opaque((intptr_t) first);
+      const uint64_t cell0 = (int64_t) index[i + 0];
+      if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+      const uint64_t cell1 = (int64_t) index[i + 1];
+      if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+      const uint64_t cell2 = (int64_t) index[i + 2];
+      if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+      const uint64_t cell3 = (int64_t) index[i + 3];
+      if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+      if (UNLIKELY((first_again + 0)[cell0 * channels] != 0)) io->failed = true; (first + 0)[cell0 * channels] = input[i + 0];
+      if (UNLIKELY((first_again + 1)[cell1 * channels] != 0)) io->failed = true; (first + 1)[cell1 * channels] = input[i + 1];
+      if (UNLIKELY((first_again + 2)[cell2 * channels] != 0)) io->failed = true; (first + 2)[cell2 * channels] = input[i + 2];
+      if (UNLIKELY((first_again + 3)[cell3 * channels] != 0)) io->failed = true; (first + 3)[cell3 * channels] = input[i + 3];
     }
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c;
-        if (UNLIKELY(*target != 0)) io->failed = true;
-        *target = input[i];
+        if (UNLIKELY((output_again + c)[cell * channels] != 0)) io->failed = true; (output + c)[cell * channels] = input[i];
       } else if (cell != -1) return i;
     }
   }

@@ -10,7 +10,7 @@ struct u8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
@@ -29,6 +29,7 @@ INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -264,7 +265,7 @@ struct s8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
@@ -283,6 +284,7 @@ INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -516,7 +518,7 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct u16_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
@@ -526,6 +528,7 @@ INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -547,18 +550,24 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec u16_sum_divided(const struct u16_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec u16_sum_clamped(const struct u16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = u16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? u16_sum_clamped(state, v) : v;
 }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = u16_sum_divided(state, v);
+  else if (!state->keep) v = u16_sum_clamped(state, u16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, u16_sum_narrowed(v), count * 2, 2);
 }
 
@@ -754,7 +763,7 @@ void simdpool_u16_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct s16_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
@@ -764,6 +773,7 @@ INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -785,18 +795,24 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec s16_sum_divided(const struct s16_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec s16_sum_clamped(const struct s16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = s16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? s16_sum_clamped(state, v) : v;
 }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = s16_sum_divided(state, v);
+  else if (!state->keep) v = s16_sum_clamped(state, s16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, s16_sum_narrowed(v), count * 2, 2);
 }
 
@@ -992,7 +1008,7 @@ void simdpool_s16_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct f16_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
@@ -1002,6 +1018,7 @@ INLINE struct f16_sum f16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1023,18 +1040,24 @@ INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec f16_sum_divided(const struct f16_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec f16_sum_clamped(const struct f16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec f16_sum_scaled(const struct f16_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = f16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f16_sum_clamped(state, v) : v;
 }
 
 INLINE void f16_sum_store(const struct f16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = f16_sum_divided(state, v);
+  else if (!state->keep) v = f16_sum_clamped(state, f16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = f16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, f16_sum_narrowed(v), count * 2, 2);
 }
 
@@ -1230,7 +1253,7 @@ void simdpool_f16_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct bf16_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
@@ -1240,6 +1263,7 @@ INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1261,18 +1285,24 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec bf16_sum_divided(const struct bf16_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec bf16_sum_clamped(const struct bf16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = bf16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? bf16_sum_clamped(state, v) : v;
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = bf16_sum_divided(state, v);
+  else if (!state->keep) v = bf16_sum_clamped(state, bf16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 4);
     return;
   }
-  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, bf16_sum_narrowed(v), count * 2, 2);
 }
 
@@ -1468,7 +1498,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct f32_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
@@ -1478,6 +1508,7 @@ INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1499,15 +1530,22 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec f32_sum_divided(const struct f32_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec f32_sum_clamped(const struct f32_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = f32_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f32_sum_clamped(state, v) : v;
 }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f32_sum_scaled(state, v);
-  v_store((float*) output + offset, f32_sum_narrowed(v), count * 4, 4);
+  v = f32_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((float*) output + offset, f32_sum_clamped(state, v), count * 4, 4);
+  else v_store((float*) output + offset, v, count * 4, 4);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -1702,7 +1740,7 @@ void simdpool_f32_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct f64_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
@@ -1712,6 +1750,7 @@ INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1728,15 +1767,22 @@ INLINE vec f64_sum_load(const struct f64_sum* state, const double* p, ptrdiff_t 
 
 INLINE vec f64_sum_narrowed(vec v) { return v; }
 
-// Divides and clamps.
+INLINE vec f64_sum_divided(const struct f64_sum* state, vec v) {
+  return state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
+}
+
+INLINE vec f64_sum_clamped(const struct f64_sum* state, vec v) { return v_min_f64(state->max, v_max_f64(state->min, v)); }
+
 INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
-  v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+  v = f64_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f64_sum_clamped(state, v) : v;
 }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f64_sum_scaled(state, v);
-  v_store((double*) output + offset, f64_sum_narrowed(v), count * 8, 8);
+  v = f64_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((double*) output + offset, f64_sum_clamped(state, v), count * 8, 8);
+  else v_store((double*) output + offset, v, count * 8, 8);
 }
 
 // Any number of taps and channels.
@@ -1880,7 +1926,7 @@ void simdpool_f64_sumpool_minmax_ukernel_spans__scalar_u1(
 // ---- u32_sum ------------------------------------------------------------------------------------
 
 struct u32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u32_sum u32_sum_prepare(const struct simdpool_params* params) {
@@ -2043,7 +2089,7 @@ void simdpool_u32_sumpool_minmax_ukernel_spans__scalar_u1(
 // ---- s32_sum ------------------------------------------------------------------------------------
 
 struct s32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s32_sum s32_sum_prepare(const struct simdpool_params* params) {
@@ -2206,7 +2252,7 @@ void simdpool_s32_sumpool_minmax_ukernel_spans__scalar_u1(
 // ---- s64_sum ------------------------------------------------------------------------------------
 
 struct s64_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64_sum s64_sum_prepare(const struct simdpool_params* params) {
@@ -2369,7 +2415,7 @@ void simdpool_s64_sumpool_minmax_ukernel_spans__scalar_u1(
 // ---- f32wide_sum --------------------------------------------------------------------------------
 
 struct f32wide_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32wide_sum f32wide_sum_prepare(const struct simdpool_params* params) {
@@ -2493,7 +2539,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_9p__scalar_u1(
 // ---- s16short_sum -------------------------------------------------------------------------------
 
 struct s16short_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16short_sum s16short_sum_prepare(const struct simdpool_params* params) {
@@ -2664,7 +2710,7 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__scalar_u1(
 
 struct s64half_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64half_sum s64half_sum_prepare(const struct simdpool_params* params) {
@@ -2834,7 +2880,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_spans__scalar_u1(
 
 struct f16nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f16nan_sum f16nan_sum_prepare(const struct simdpool_params* params) {
@@ -3055,7 +3101,7 @@ void simdpool_f16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct bf16nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16nan_sum bf16nan_sum_prepare(const struct simdpool_params* params) {
@@ -3276,7 +3322,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct f32nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32nan_sum f32nan_sum_prepare(const struct simdpool_params* params) {
@@ -3497,7 +3543,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_spans_long__scalar_u1(
 
 struct f64nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64nan_sum f64nan_sum_prepare(const struct simdpool_params* params) {

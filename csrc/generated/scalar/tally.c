@@ -10,6 +10,8 @@ OUT_OF_LINE ptrdiff_t f16_tally_scatter_s32(
     const uint16_t* input, const int32_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
+  // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
+  const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {
@@ -71,6 +73,8 @@ OUT_OF_LINE ptrdiff_t f16_tally_scatter_s64(
     const uint16_t* input, const int64_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
+  // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
+  const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {
@@ -134,6 +138,8 @@ OUT_OF_LINE ptrdiff_t bf16_tally_scatter_s32(
     const uint16_t* input, const int32_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
+  // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
+  const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {
@@ -195,6 +201,8 @@ OUT_OF_LINE ptrdiff_t bf16_tally_scatter_s64(
     const uint16_t* input, const int64_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
     ptrdiff_t zeroed, ptrdiff_t channels, struct simdpool_io* io UNUSED) {
   int64_t cell;
+  // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
+  const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
     for (; c < channels; c++, i++) {

@@ -49,30 +49,34 @@ OUT_OF_LINE vec u8_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u8_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u8_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = u8_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u8_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void u8_argmax_store(
-    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u8_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u8_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
-  u8_argmax_store_index(index_bytes, indices, offset, index, count);
+  u8_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void u8_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  u8_argmax_store(&(struct u8_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -183,14 +187,144 @@ OUT_OF_LINE void u8_argmax_pairs(const union simdpool_args* args, const struct s
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        u8_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        u8_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u8_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u8_argmax state = u8_argmax_prepare(params);
+  const uint8_t* const row = (const uint8_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint8_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint8_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u8_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u8_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u8_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = u8_argmax_beats(&state, v, best);
+        best = u8_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
@@ -223,99 +357,11 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u8_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const uint8_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint8_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint8_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint8_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u8_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u8_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = u8_argmax_beats(&state, v, best);
-            best = u8_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u8_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -326,8 +372,8 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
           u8_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -361,9 +407,9 @@ void simdpool_u8_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else u8_argmax_store_some(state.flip, output, indices, index_bytes, out + c, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -384,8 +430,8 @@ OUT_OF_LINE void u8_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) u8_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else u8_argmax_store_some(state.flip, output, indices, index_bytes, out, u8_argmax_in_order(best, false), u8_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_u8_argmax_ukernel_argcollapse__sse2_u4(
@@ -475,30 +521,34 @@ OUT_OF_LINE vec u16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec u16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void u16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = u16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = u16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void u16_argmax_store(
-    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct u16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(u16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  u16_argmax_store_index(index_bytes, indices, offset, index, count);
+  u16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void u16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  u16_argmax_store(&(struct u16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -609,14 +659,144 @@ OUT_OF_LINE void u16_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        u16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        u16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t u16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct u16_argmax state = u16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = u16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = u16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = u16_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = u16_argmax_beats(&state, v, best);
+        best = u16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
@@ -649,99 +829,11 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = u16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = u16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = u16_argmax_beats(&state, v, best);
-            best = u16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = u16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -752,8 +844,8 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
           u16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -787,9 +879,9 @@ void simdpool_u16_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else u16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -810,8 +902,8 @@ OUT_OF_LINE void u16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) u16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else u16_argmax_store_some(state.flip, output, indices, index_bytes, out, u16_argmax_in_order(best, false), u16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_u16_argmax_ukernel_argcollapse__sse2_u4(
@@ -901,30 +993,34 @@ OUT_OF_LINE vec s32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec s32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void s32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = s32_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = s32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void s32_argmax_store(
-    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct s32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(s32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((int32_t*) output + offset, v, count * 4, 16);
-  s32_argmax_store_index(index_bytes, indices, offset, index, count);
+  s32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void s32_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  s32_argmax_store(&(struct s32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -1035,14 +1131,144 @@ OUT_OF_LINE void s32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        s32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        s32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t s32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct s32_argmax state = s32_argmax_prepare(params);
+  const int32_t* const row = (const int32_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const int32_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const int32_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = s32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = s32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = s32_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = s32_argmax_beats(&state, v, best);
+        best = s32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
@@ -1075,99 +1301,11 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = s32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const int32_t* const p = input + y * a.spans.rows.input + window.first;
-        const int32_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const int32_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const int32_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = s32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = s32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = s32_argmax_beats(&state, v, best);
-            best = s32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = s32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -1178,8 +1316,8 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
           s32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -1213,9 +1351,9 @@ void simdpool_s32_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else s32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -1236,8 +1374,8 @@ OUT_OF_LINE void s32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) s32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else s32_argmax_store_some(state.flip, output, indices, index_bytes, out, s32_argmax_in_order(best, false), s32_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_s32_argmax_ukernel_argcollapse__sse2_u4(
@@ -1327,30 +1465,34 @@ OUT_OF_LINE vec bf16_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec bf16_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void bf16_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = bf16_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = bf16_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void bf16_argmax_store(
-    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct bf16_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(bf16_argmax_in_order(v, is_unzipped), state->flip);
   v_store((uint16_t*) output + offset, v_cut_to_bf16(v), count * 2, 8);
-  bf16_argmax_store_index(index_bytes, indices, offset, index, count);
+  bf16_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void bf16_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  bf16_argmax_store(&(struct bf16_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -1461,14 +1603,144 @@ OUT_OF_LINE void bf16_argmax_pairs(const union simdpool_args* args, const struct
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        bf16_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t bf16_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct bf16_argmax state = bf16_argmax_prepare(params);
+  const uint16_t* const row = (const uint16_t*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const uint16_t* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const uint16_t *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = bf16_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = bf16_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = bf16_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = bf16_argmax_beats(&state, v, best);
+        best = bf16_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
@@ -1501,99 +1773,11 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const uint16_t* const p = input + y * a.spans.rows.input + window.first;
-        const uint16_t* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const uint16_t* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const uint16_t* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = bf16_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = bf16_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = bf16_argmax_beats(&state, v, best);
-            best = bf16_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = bf16_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -1604,8 +1788,8 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
           bf16_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -1639,9 +1823,9 @@ void simdpool_bf16_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out + c, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -1662,8 +1846,8 @@ OUT_OF_LINE void bf16_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) bf16_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else bf16_argmax_store_some(state.flip, output, indices, index_bytes, out, bf16_argmax_in_order(best, false), bf16_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_bf16_argmax_ukernel_argcollapse__sse2_u4(
@@ -1753,30 +1937,34 @@ OUT_OF_LINE vec f32_argmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_argmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f32_argmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = f32_argmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f32_argmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void f32_argmax_store(
-    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_argmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_argmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 16);
-  f32_argmax_store_index(index_bytes, indices, offset, index, count);
+  f32_argmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f32_argmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f32_argmax_store(&(struct f32_argmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -1887,14 +2075,144 @@ OUT_OF_LINE void f32_argmax_pairs(const union simdpool_args* args, const struct 
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        f32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        f32_argmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_argmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_argmax state = f32_argmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f32_argmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f32_argmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_argmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = f32_argmax_beats(&state, v, best);
+        best = f32_argmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
@@ -1927,99 +2245,11 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const float* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f32_argmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_argmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = f32_argmax_beats(&state, v, best);
-            best = f32_argmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f32_argmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -2030,8 +2260,8 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
           f32_argmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -2065,9 +2295,9 @@ void simdpool_f32_argmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else f32_argmax_store_some(state.flip, output, indices, index_bytes, out + c, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -2088,8 +2318,8 @@ OUT_OF_LINE void f32_argmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) f32_argmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else f32_argmax_store_some(state.flip, output, indices, index_bytes, out, f32_argmax_in_order(best, false), f32_argmax_in_order(best_index, false), count);
 }
 
 void simdpool_f32_argmax_ukernel_argcollapse__sse2_u4(
@@ -2180,30 +2410,34 @@ OUT_OF_LINE vec f32_hastyargmax_multiples(vec v, ptrdiff_t factor) {
   return v_load_all(lanes, sizeof lanes);
 }
 
-INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
+// `is_unzipped`, a constant, says that the lanes are still in the order of `v_even`.
+INLINE vec f32_hastyargmax_in_order(vec v, bool is_unzipped) { return is_unzipped ? v_in_order_32(v) : v; }
+
+INLINE void f32_hastyargmax_store_index(ptrdiff_t index_bytes, void* output, ptrdiff_t offset, vec lanes, ptrdiff_t count, bool is_unzipped) {
   if (LIKELY(index_bytes == 8)) {
     int64_t* indices = (int64_t*) output + offset;
-    v_store(indices, v_u32_to_s64(v), count * 8, sizeof(vec));
-    if (count > 2) v_store(indices + 2, v_u32_to_s64(v_upper_half(v)), count * 8 - sizeof(vec), sizeof(vec));
-  } else if (index_bytes == 4) {
-    v_store((int32_t*) output + offset, v, count * 4, 16);
-  } else if (index_bytes == 2) {
-    v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
-  } else {
-    v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
+    const vec v = f32_hastyargmax_in_order(lanes, is_unzipped), low = v_u32_to_s64(v), high = v_u32_to_s64(v_upper_half(v));
+    v_store(indices, low, count * 8, sizeof(vec));
+    if (count > 2) v_store(indices + 2, high, count * 8 - sizeof(vec), sizeof(vec));
+    return;
   }
+  const vec v = f32_hastyargmax_in_order(lanes, is_unzipped);
+  if (LIKELY(index_bytes == 4)) v_store((int32_t*) output + offset, v, count * 4, 16);
+  else if (LIKELY(index_bytes == 2)) v_store((int16_t*) output + offset, v_narrow_32(v), count * 2, 8);
+  else v_store((int8_t*) output + offset, v_narrow_16(v_narrow_32(v)), count * 1, 4);
 }
 
 INLINE void f32_hastyargmax_store(
-    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  v = v_xor(v, state->flip);
+    const struct f32_hastyargmax* state, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count,
+    bool is_unzipped) {
+  v = v_xor(f32_hastyargmax_in_order(v, is_unzipped), state->flip);
   v_store((float*) output + offset, v, count * 4, 16);
-  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count);
+  f32_hastyargmax_store_index(index_bytes, indices, offset, index, count, is_unzipped);
 }
 
 OUT_OF_LINE void f32_hastyargmax_store_some(
     vec flip, void* output, void* indices, ptrdiff_t index_bytes, ptrdiff_t offset, vec v, vec index, ptrdiff_t count) {
-  f32_hastyargmax_store(&(struct f32_hastyargmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count);
+  f32_hastyargmax_store(&(struct f32_hastyargmax) {.flip = flip}, output, indices, index_bytes, offset, v, index, count, false);
 }
 
 // Holds the contests of a run of `channels`, four taps at a time, which keeps near the order of memory.
@@ -2314,14 +2548,144 @@ OUT_OF_LINE void f32_hastyargmax_pairs(const union simdpool_args* args, const st
           if (i == a.cross.count) break;
           at = start + c + a.cross.offsets[i], left = taps, index = v_splat_32(base + a.cross.indices[i] * scale);
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        if (a.channel_indices) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
-        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        if (UNLIKELY(a.channel_indices)) next_index = v_add_32(next_index, v_load((const int32_t*) a.channel_indices + c + 4, 4 * 4, 16));
+        f32_hastyargmax_store(&state, output, indices, index_bytes, out + c + 4, next, next_index, 4, false);
         if (c == last) break;
       }
     }
   }
+}
+
+// Row `y` from window `w` on, while windows have 2 taps in each of 2 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_hastyargmax_squares2(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 2 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 2; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride;
+      vec best = f32_hastyargmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f32_hastyargmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
+}
+
+// Row `y` from window `w` on, while windows have 3 taps in each of 3 runs. Returns the next window.
+OUT_OF_LINE ptrdiff_t f32_hastyargmax_squares3(
+    const struct simdpool_argspans* args, const struct simdpool_io* io, const struct simdpool_params* params, ptrdiff_t y, ptrdiff_t w) {
+  const struct simdpool_argspans a = *args;
+  const struct f32_hastyargmax state = f32_hastyargmax_prepare(params);
+  const float* const row = (const float*) io->input + y * a.spans.rows.input;
+  void *const output = io->output, *const indices = io->extra_output;
+  const ptrdiff_t index_bytes = a.index_bytes, last = a.spans.channels - 4, scale = a.scale_cross ? 3 : 1;
+  const ptrdiff_t base = io->extra + y * a.spans.rows.extra + a.cross.indices[0] * scale;
+  // Indices count from the first tap's until the contest is over.
+  const vec index01 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index02 = v_splat_32((a.cross.indices[0] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const vec index10 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index11 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index12 = v_splat_32((a.cross.indices[1] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const vec index20 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 0 * a.tap_index);
+  const vec index21 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 1 * a.tap_index);
+  const vec index22 = v_splat_32((a.cross.indices[2] - a.cross.indices[0]) * scale + 2 * a.tap_index);
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  for (; w < a.spans.window_count && a.spans.windows[w].count == 3; w++) {
+    const float* const first = row + a.spans.windows[w].first;
+    const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
+    const vec first_index = v_splat_32(base + a.spans.windows[w].index);
+    for (ptrdiff_t c = 0, step = (size_t) (a.spans.channels - 1) % 4 + 1; c <= last; c += step, step = 4) {
+      const float *const p0 = first + opaque(c), *const p1 = p0 + a.spans.tap_stride, *const p2 = p1 + a.spans.tap_stride;
+      vec best = f32_hastyargmax_load(&state, p0, 4), best_index = v_zero();
+      {
+        const vec v = f32_hastyargmax_load(&state, p1, 4), v_index = index01;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2, 4), v_index = index02;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset1, 4), v_index = index10;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset1, 4), v_index = index11;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + offset1, 4), v_index = index12;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p0 + offset2, 4), v_index = index20;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p1 + offset2, 4), v_index = index21;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      {
+        const vec v = f32_hastyargmax_load(&state, p2 + offset2, 4), v_index = index22;
+        const mask32 wins = f32_hastyargmax_beats(&state, v, best);
+        best = f32_hastyargmax_winner(wins, v, best);
+        best_index = v_select_32(wins, v_index, best_index);
+      }
+      best_index = v_add_32(best_index, first_index);
+      if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+      f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+    }
+  }
+  return w;
 }
 
 void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
@@ -2354,99 +2718,11 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
       const ptrdiff_t out = y * a.spans.rows.output + w * a.spans.output_stride;
       const vec first_index = v_splat_32(base + a.cross.indices[0] * scale);
       if (window.count == 2 && a.cross.count == 2 && !prior && count == 4) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f32_hastyargmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f32_hastyargmax_squares2(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (window.count == 3 && a.cross.count == 3 && !prior && count == 4) {
-        const float* const p = input + y * a.spans.rows.input + window.first;
-        const float* const row0 = p + a.cross.offsets[0];
-        const vec index00 = v_splat_32(base + a.cross.indices[0] * scale), index01 = v_add_32(index00, tap_index), index02 = v_add_32(index01, tap_index);
-        const float* const row1 = p + a.cross.offsets[1];
-        const vec index10 = v_splat_32(base + a.cross.indices[1] * scale), index11 = v_add_32(index10, tap_index), index12 = v_add_32(index11, tap_index);
-        const float* const row2 = p + a.cross.offsets[2];
-        const vec index20 = v_splat_32(base + a.cross.indices[2] * scale), index21 = v_add_32(index20, tap_index), index22 = v_add_32(index21, tap_index);
-        for (ptrdiff_t c = 0;; c = least(c + 4, a.spans.channels - 4)) {
-          vec best = f32_hastyargmax_load(&state, row0 + c, 4), best_index = index00;
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 1 * a.spans.tap_stride, 4), v_index = index01;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row0 + c + 2 * a.spans.tap_stride, 4), v_index = index02;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 0 * a.spans.tap_stride, 4), v_index = index10;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 1 * a.spans.tap_stride, 4), v_index = index11;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row1 + c + 2 * a.spans.tap_stride, 4), v_index = index12;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 0 * a.spans.tap_stride, 4), v_index = index20;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 1 * a.spans.tap_stride, 4), v_index = index21;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          {
-            const vec v = f32_hastyargmax_load(&state, row2 + c + 2 * a.spans.tap_stride, 4), v_index = index22;
-            const mask32 wins = f32_hastyargmax_beats(&state, v, best);
-            best = f32_hastyargmax_winner(wins, v, best);
-            best_index = v_select_32(wins, v_index, best_index);
-          }
-          if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-          f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-          if (c + 4 == a.spans.channels) break;
-        }
+        w = f32_hastyargmax_squares3(&args->argspans, io, params, y, w) - 1;
         continue;
       }
       if (!prior && is_long) {
@@ -2457,8 +2733,8 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
           f32_hastyargmax_streams(&args->argspans, params, input + y * a.spans.rows.input + window.first + c, window.count, base, run, winners);
           for (ptrdiff_t j = 0, stop = c + run, step = (run - 1) % 4 + 1; c < stop; c += step, step = 4, j++) {
             vec best = winners[j][0], best_index = winners[j][1];
-            if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
-            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
+            if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, 4 * 4, 16));
+            f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
           }
         }
         continue;
@@ -2492,9 +2768,9 @@ void simdpool_f32_hastyargmax_ukernel_argspans__sse2_u4(
             }
           }
         }
-        if (a.channel_indices) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
-        if (LIKELY(count >= 4)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4);
-        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + c, best, best_index, count);
+        if (UNLIKELY(a.channel_indices)) best_index = v_add_32(best_index, v_load((const int32_t*) a.channel_indices + c, count * 4, 16));
+        if (LIKELY(count >= 4)) f32_hastyargmax_store(&state, output, indices, index_bytes, out + c, best, best_index, 4, false);
+        else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out + c, f32_hastyargmax_in_order(best, false), f32_hastyargmax_in_order(best_index, false), count);
         if (c == last) break;
       }
     }
@@ -2515,8 +2791,8 @@ OUT_OF_LINE void f32_hastyargmax_pack(
     }
   }
   const vec best = pending[0][0], best_index = pending[0][1];
-  if (LIKELY(count >= 4)) f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, 4);
-  else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out, best, best_index, count);
+  if (LIKELY(count >= 4)) f32_hastyargmax_store(&state, output, indices, index_bytes, out, best, best_index, 4, false);
+  else f32_hastyargmax_store_some(state.flip, output, indices, index_bytes, out, f32_hastyargmax_in_order(best, false), f32_hastyargmax_in_order(best_index, false), count);
 }
 
 void simdpool_f32_hastyargmax_ukernel_argcollapse__sse2_u4(

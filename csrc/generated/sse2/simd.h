@@ -54,6 +54,7 @@ INLINE vec v_sign_16(vec v) { return _mm_srai_epi16(v, 15); }
 INLINE vec v_sign_32(vec v) { return _mm_srai_epi32(v, 31); }
 INLINE vec v_mean_up_u8(vec a, vec b) { return _mm_avg_epu8(a, b); }
 INLINE vec v_mean_up_u16(vec a, vec b) { return _mm_avg_epu16(a, b); }
+INLINE vec v_add_eights_u8(vec v) { return _mm_sad_epu8(v_zero(), v); }
 INLINE vec v_mul_16(vec a, vec b) { return _mm_mullo_epi16(a, b); }
 INLINE vec v_mul_high_u16(vec a, vec b) { return _mm_mulhi_epu16(a, b); }
 
@@ -245,6 +246,13 @@ INLINE vec v_lane_numbers_32(void) {
 INLINE vec v_lane_numbers_64(void) {
   static const uint64_t numbers[] = {0, 1};
   return v_load_all(numbers, sizeof numbers);
+}
+
+// Of float64.
+INLINE double sum_of_lanes(vec v) {
+  double parts[sizeof(vec) / 8];
+  v_store_all(parts, v_add_f64(v, v_upper_half(v)), sizeof parts);
+  return parts[0];
 }
 
 INLINE vec v_bf16_to_f32(vec v) { return v_shift_left_32(v_u16_to_s32(v), 16); }

@@ -10,7 +10,7 @@ struct u8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
@@ -29,6 +29,7 @@ INLINE struct u8_sum u8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -618,6 +619,27 @@ void simdpool_u8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   }
 }
 
+// The sums of four rows of more than a vector, which lie `apart`, into `sums` that lie `sums_apart`.
+OUT_OF_LINE void u8_sum_four_rows(const uint8_t* p, ptrdiff_t apart, ptrdiff_t count, double* sums, ptrdiff_t sums_apart) {
+  const ptrdiff_t some = (size_t) (count - 1) % sizeof(vec) + 1;
+  const uint8_t* const stop = p + count;
+  const vec sign = v_splat_8(0x0);
+  vec acc0 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec))), v_zero()));
+  vec acc1 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec))), v_zero()));
+  vec acc2 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec))), v_zero()));
+  vec acc3 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec))), v_zero()));
+  for (p += some; p < stop; p += sizeof(vec)) {
+    acc0 = v_add_64(acc0, v_add_eights_u8(v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec)))));
+    acc1 = v_add_64(acc1, v_add_eights_u8(v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec)))));
+    acc2 = v_add_64(acc2, v_add_eights_u8(v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec)))));
+    acc3 = v_add_64(acc3, v_add_eights_u8(v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec)))));
+  }
+  sums[0 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc0));
+  sums[1 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc1));
+  sums[2 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc2));
+  sums[3 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc3));
+}
+
 void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -626,7 +648,15 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   void* const output = io->output;
   const uint8_t* const end = io->input_end;
   const vec identity = u8_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  if (a.window_count == 1 && a.windows->count >= (ptrdiff_t) sizeof(vec)) {
+    const ptrdiff_t quarter = a.rows.count / 4;
+    for (; y < quarter; y++) {
+      u8_sum_four_rows(input + y * a.rows.input + a.windows->first, quarter * a.rows.input, a.windows->count, (double*) output + y * a.rows.output, quarter * a.rows.output);
+    }
+    y = 4 * quarter;
+  }
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint8_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -647,9 +677,7 @@ void simdpool_u8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -1116,7 +1144,7 @@ struct s8_sum {
   vec up, down, all_but_odd, reciprocal;
   int shift;
   bool shifts;  // whether a shift is all the division that there is to do
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
@@ -1135,6 +1163,7 @@ INLINE struct s8_sum s8_sum_prepare(const struct simdpool_params* params) {
       .shift = params->shift,
       .shifts = shifts,
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -1725,6 +1754,27 @@ void simdpool_s8_sumpool_minmax_ukernel_spans_long__sse2_u8(
   }
 }
 
+// The sums of four rows of more than a vector, which lie `apart`, into `sums` that lie `sums_apart`.
+OUT_OF_LINE void s8_sum_four_rows(const int8_t* p, ptrdiff_t apart, ptrdiff_t count, double* sums, ptrdiff_t sums_apart) {
+  const ptrdiff_t some = (size_t) (count - 1) % sizeof(vec) + 1;
+  const int8_t* const stop = p + count;
+  const vec sign = v_splat_8(0x80);
+  vec acc0 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec))), v_zero()));
+  vec acc1 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec))), v_zero()));
+  vec acc2 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec))), v_zero()));
+  vec acc3 = v_add_eights_u8(v_select_8(m_between_8(0, some), v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec))), v_zero()));
+  for (p += some; p < stop; p += sizeof(vec)) {
+    acc0 = v_add_64(acc0, v_add_eights_u8(v_xor(sign, v_load_all(p + 0 * apart, sizeof(vec)))));
+    acc1 = v_add_64(acc1, v_add_eights_u8(v_xor(sign, v_load_all(p + 1 * apart, sizeof(vec)))));
+    acc2 = v_add_64(acc2, v_add_eights_u8(v_xor(sign, v_load_all(p + 2 * apart, sizeof(vec)))));
+    acc3 = v_add_64(acc3, v_add_eights_u8(v_xor(sign, v_load_all(p + 3 * apart, sizeof(vec)))));
+  }
+  sums[0 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc0)) - 128.0 * count;
+  sums[1 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc1)) - 128.0 * count;
+  sums[2 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc2)) - 128.0 * count;
+  sums[3 * sums_apart] = sum_of_lanes(v_s64_to_f64(acc3)) - 128.0 * count;
+}
+
 void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const struct simdpool_spans a = args->spans;
@@ -1733,7 +1783,15 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
   void* const output = io->output;
   const int8_t* const end = io->input_end;
   const vec identity = s8_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  if (a.window_count == 1 && a.windows->count >= (ptrdiff_t) sizeof(vec)) {
+    const ptrdiff_t quarter = a.rows.count / 4;
+    for (; y < quarter; y++) {
+      s8_sum_four_rows(input + y * a.rows.input + a.windows->first, quarter * a.rows.input, a.windows->count, (double*) output + y * a.rows.output, quarter * a.rows.output);
+    }
+    y = 4 * quarter;
+  }
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int8_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -1754,9 +1812,7 @@ void simdpool_s8_sumpool_minmax_ukernel_collapse_long__sse2_u8(
         acc = v_s32_to_f32(v_add_32(v_s16_to_s32(acc), v_s16_to_s32(v_upper_half(acc))));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -2220,7 +2276,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_4s4__sse2_u8(
 
 struct u16_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
@@ -2230,6 +2286,7 @@ INLINE struct u16_sum u16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -2291,18 +2348,24 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec u16_sum_divided(const struct u16_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec u16_sum_clamped(const struct u16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec u16_sum_scaled(const struct u16_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = u16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? u16_sum_clamped(state, v) : v;
 }
 
 INLINE void u16_sum_store(const struct u16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = u16_sum_divided(state, v);
+  else if (!state->keep) v = u16_sum_clamped(state, u16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = u16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, u16_sum_narrowed(v), count * 2, 8);
 }
 
@@ -2819,7 +2882,8 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = u16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -2839,9 +2903,7 @@ void simdpool_u16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = u16_sum_fold(acc, v_select_32(m_between_32(0, left), u16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -3305,7 +3367,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
 
 struct s16_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
@@ -3315,6 +3377,7 @@ INLINE struct s16_sum s16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -3376,18 +3439,24 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Divides and clamps.
+INLINE vec s16_sum_divided(const struct s16_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec s16_sum_clamped(const struct s16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec s16_sum_scaled(const struct s16_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = s16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? s16_sum_clamped(state, v) : v;
 }
 
 INLINE void s16_sum_store(const struct s16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = s16_sum_divided(state, v);
+  else if (!state->keep) v = s16_sum_clamped(state, s16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = s16_sum_scaled(state, v);
   v_store((int16_t*) output + offset, s16_sum_narrowed(v), count * 2, 8);
 }
 
@@ -3904,7 +3973,8 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   void* const output = io->output;
   const int16_t* const end = io->input_end;
   const vec identity = s16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const int16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -3924,9 +3994,7 @@ void simdpool_s16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = s16_sum_fold(acc, v_select_32(m_between_32(0, left), s16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -4390,7 +4458,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_4s4__sse2_u4(
 
 struct bf16_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
@@ -4400,6 +4468,7 @@ INLINE struct bf16_sum bf16_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -4468,18 +4537,24 @@ INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t*
   return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec bf16_sum_divided(const struct bf16_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec bf16_sum_clamped(const struct bf16_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec bf16_sum_scaled(const struct bf16_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = bf16_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? bf16_sum_clamped(state, v) : v;
 }
 
 INLINE void bf16_sum_store(const struct bf16_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  if (UNLIKELY(state->keep)) {
+  if (LIKELY(!state->keeps_or_clamps)) v = bf16_sum_divided(state, v);
+  else if (!state->keep) v = bf16_sum_clamped(state, bf16_sum_divided(state, v));
+  else {
     v_store((float*) output + offset, v, count * 4, 16);
     return;
   }
-  v = bf16_sum_scaled(state, v);
   v_store((uint16_t*) output + offset, bf16_sum_narrowed(v), count * 2, 8);
 }
 
@@ -5003,7 +5078,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -5023,9 +5099,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = bf16_sum_fold(acc, v_select_32(m_between_32(0, left), bf16_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -5491,7 +5565,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_fill__sse2_u4(
 
 struct f32_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
@@ -5501,6 +5575,7 @@ INLINE struct f32_sum f32_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_32(params->min.u32),
       .max = v_splat_32(params->max.u32),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -5569,15 +5644,22 @@ INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, c
   return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
 }
 
-// Divides and clamps.
+INLINE vec f32_sum_divided(const struct f32_sum* state, vec v) {
+  return state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
+}
+
+INLINE vec f32_sum_clamped(const struct f32_sum* state, vec v) { return v_min_f32(state->max, v_max_f32(state->min, v)); }
+
 INLINE vec f32_sum_scaled(const struct f32_sum* state, vec v) {
-  v = state->divide ? v_div_f32(v, state->scale) : v_mul_f32(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f32(state->max, v_max_f32(state->min, v)) : v;
+  v = f32_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f32_sum_clamped(state, v) : v;
 }
 
 INLINE void f32_sum_store(const struct f32_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f32_sum_scaled(state, v);
-  v_store((float*) output + offset, f32_sum_narrowed(v), count * 4, 16);
+  v = f32_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((float*) output + offset, f32_sum_clamped(state, v), count * 4, 16);
+  else v_store((float*) output + offset, v, count * 4, 16);
 }
 
 // Adds each lane to a total that cannot overflow or stall.
@@ -5625,8 +5707,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     }
     // Wider blocks load each pointer less often, and keep nearer to the order of memory.
     while ((ptrdiff_t) channels - c > 12) {
-      const ptrdiff_t final = least(12, last - c);
-      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
+      const ptrdiff_t final = least(12, channels - 4 - c);
+      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state), acc3 = f32_sum_identity(&state);
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 4));
@@ -5641,8 +5723,8 @@ OUT_OF_LINE void f32_sum_any_taps(
       c += 16;
     }
     if ((ptrdiff_t) channels - c > 8) {
-      const ptrdiff_t final = least(8, last - c);
-      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero();
+      const ptrdiff_t final = least(8, channels - 4 - c);
+      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state);
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 4));
@@ -6137,7 +6219,8 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -6157,9 +6240,7 @@ void simdpool_f32_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = f32_sum_fold(acc, v_select_32(m_between_32(0, left), f32_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -6625,7 +6706,7 @@ void simdpool_f32_sumpool_minmax_ukernel_fill__sse2_u4(
 
 struct f64_sum {
   vec scale, min, max;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
@@ -6635,6 +6716,7 @@ INLINE struct f64_sum f64_sum_prepare(const struct simdpool_params* params) {
       .min = v_splat_64(params->min.u64),
       .max = v_splat_64(params->max.u64),
       .clamps = clamps,
+      .keeps_or_clamps = params->keep | clamps,
       .divide = params->divide,
       .keep = params->keep};
 }
@@ -6691,15 +6773,22 @@ INLINE vec f64_sum_pack_halves(vec a, vec b) { return f64_sum_fold_pairs(a, b); 
 
 INLINE vec f64_sum_narrowed(vec v) { return v; }
 
-// Divides and clamps.
+INLINE vec f64_sum_divided(const struct f64_sum* state, vec v) {
+  return state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
+}
+
+INLINE vec f64_sum_clamped(const struct f64_sum* state, vec v) { return v_min_f64(state->max, v_max_f64(state->min, v)); }
+
 INLINE vec f64_sum_scaled(const struct f64_sum* state, vec v) {
-  v = state->divide ? v_div_f64(v, state->scale) : v_mul_f64(v, state->scale);
-  return UNLIKELY(state->clamps) ? v_min_f64(state->max, v_max_f64(state->min, v)) : v;
+  v = f64_sum_divided(state, v);
+  return UNLIKELY(state->clamps) ? f64_sum_clamped(state, v) : v;
 }
 
 INLINE void f64_sum_store(const struct f64_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
-  v = f64_sum_scaled(state, v);
-  v_store((double*) output + offset, f64_sum_narrowed(v), count * 8, 16);
+  v = f64_sum_divided(state, v);
+  // With one store for both, gcc copies the vector first.
+  if (UNLIKELY(state->clamps)) v_store((double*) output + offset, f64_sum_clamped(state, v), count * 8, 16);
+  else v_store((double*) output + offset, v, count * 8, 16);
 }
 
 // Adds up each vector of a run over all taps.
@@ -7482,7 +7571,7 @@ void simdpool_f64_sumpool_minmax_ukernel_fill__sse2_u2(
 // ---- u32_sum ------------------------------------------------------------------------------------
 
 struct u32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct u32_sum u32_sum_prepare(const struct simdpool_params* params) {
@@ -7996,7 +8085,7 @@ void simdpool_u32_sumpool_minmax_ukernel_4p__sse2_u2(
 // ---- s32_sum ------------------------------------------------------------------------------------
 
 struct s32_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s32_sum s32_sum_prepare(const struct simdpool_params* params) {
@@ -8510,7 +8599,7 @@ void simdpool_s32_sumpool_minmax_ukernel_4p__sse2_u2(
 // ---- s64_sum ------------------------------------------------------------------------------------
 
 struct s64_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64_sum s64_sum_prepare(const struct simdpool_params* params) {
@@ -9320,7 +9409,7 @@ void simdpool_s64_sumpool_minmax_ukernel_unzip_4s4__sse2_u2(
 // ---- f32wide_sum --------------------------------------------------------------------------------
 
 struct f32wide_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32wide_sum f32wide_sum_prepare(const struct simdpool_params* params) {
@@ -9536,10 +9625,68 @@ void simdpool_f32wide_sumpool_minmax_ukernel_1p__sse2_u2(
   }
 }
 
+void simdpool_f32wide_sumpool_minmax_ukernel_scan__sse2_u2(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_scan a = args->scan;
+  const struct f32wide_sum state = f32wide_sum_prepare(params);
+  const float* const input = io->input;
+  void* const output = io->output;
+  vec* const heads = io->extra_output;
+  const bool wide = a.channels >= 8;
+  const ptrdiff_t block = wide ? 8 : 2, last = greatest(a.channels - block, 0);
+  for (ptrdiff_t y = 0; y < a.rows.count; y += wide ? 1 : 4) {
+    const ptrdiff_t row1 = least(1, a.rows.count - 1 - y);
+    const ptrdiff_t in1 = wide ? 2 : row1 * a.rows.input, out1 = wide ? 2 : row1 * a.rows.output;
+    const ptrdiff_t row2 = least(2, a.rows.count - 1 - y);
+    const ptrdiff_t in2 = wide ? 4 : row2 * a.rows.input, out2 = wide ? 4 : row2 * a.rows.output;
+    const ptrdiff_t row3 = least(3, a.rows.count - 1 - y);
+    const ptrdiff_t in3 = wide ? 6 : row3 * a.rows.input, out3 = wide ? 6 : row3 * a.rows.output;
+    // Up to `kernel` windows in a row share a pivot. Each is a head before it and a tail after it.
+    for (ptrdiff_t first = 0; first < a.walk.outputs; first += a.kernel) {
+      const ptrdiff_t group = least(a.kernel, a.walk.outputs - first), start = first - a.walk.before;
+      for (ptrdiff_t c = 0;; c = least(c + block, last)) {
+        const float* row = input + y * a.rows.input + c;
+        vec acc0 = f32wide_sum_identity(&state), acc1 = acc0, acc2 = acc0, acc3 = acc0;
+        for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
+          if (below(start + i, a.walk.inputs)) {
+            const float* p = row + (start + i) * a.walk.input_stride;
+            acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 2));
+            acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 2));
+            acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 2));
+            acc3 = f32wide_sum_fold(acc3, f32wide_sum_load(&state, p + in3, 2));
+          }
+          if (i >= group) continue;
+          heads[4 * i + 0] = acc0;
+          heads[4 * i + 1] = acc1;
+          heads[4 * i + 2] = acc2;
+          heads[4 * i + 3] = acc3;
+        }
+        acc0 = acc1 = acc2 = acc3 = f32wide_sum_identity(&state);
+        ptrdiff_t out = y * a.rows.output + first * a.walk.output_stride + c;
+        for (ptrdiff_t i = 0;; i++, out += a.walk.output_stride) {
+          f32wide_sum_store(&state, output, out, f32wide_sum_fold(heads[4 * i + 0], acc0), 2);
+          f32wide_sum_store(&state, output, out + out1, f32wide_sum_fold(heads[4 * i + 1], acc1), 2);
+          f32wide_sum_store(&state, output, out + out2, f32wide_sum_fold(heads[4 * i + 2], acc2), 2);
+          f32wide_sum_store(&state, output, out + out3, f32wide_sum_fold(heads[4 * i + 3], acc3), 2);
+          if (i + 1 == group) break;
+          if (below(start + a.kernel + i, a.walk.inputs)) {
+            const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 2));
+            acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 2));
+            acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 2));
+            acc3 = f32wide_sum_fold(acc3, f32wide_sum_load(&state, p + in3, 2));
+          }
+        }
+        if (c == last) break;
+      }
+    }
+  }
+}
+
 // ---- s16short_sum -------------------------------------------------------------------------------
 
 struct s16short_sum {
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s16short_sum s16short_sum_prepare(const struct simdpool_params* params) {
@@ -9976,7 +10123,7 @@ void simdpool_s16short_sumpool_minmax_ukernel_spans__sse2_u8(
 
 struct s64half_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct s64half_sum s64half_sum_prepare(const struct simdpool_params* params) {
@@ -10497,7 +10644,7 @@ void simdpool_s64half_sumpool_minmax_ukernel_4p__sse2_u2(
 
 struct bf16nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct bf16nan_sum bf16nan_sum_prepare(const struct simdpool_params* params) {
@@ -11086,7 +11233,8 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   void* const output = io->output;
   const uint16_t* const end = io->input_end;
   const vec identity = bf16nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const uint16_t* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -11106,9 +11254,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = bf16nan_sum_fold(acc, v_select_32(m_between_32(0, left), bf16nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -11246,7 +11392,7 @@ void simdpool_bf16nan_sumpool_minmax_ukernel_4p__sse2_u4(
 
 struct f32nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f32nan_sum f32nan_sum_prepare(const struct simdpool_params* params) {
@@ -11841,7 +11987,8 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
   void* const output = io->output;
   const float* const end = io->input_end;
   const vec identity = f32nan_sum_identity(&state);
-  for (ptrdiff_t y = 0; y < a.rows.count; y++) {
+  ptrdiff_t y = 0;
+  for (; y < a.rows.count; y++) {
     for (ptrdiff_t w = 0; w < a.window_count; w++) {
       const float* const first = input + y * a.rows.input + a.windows[w].first;
       vec totals = v_zero();  // float64
@@ -11861,9 +12008,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_collapse_long__sse2_u4(
         if (left > 0) acc = f32nan_sum_fold(acc, v_select_32(m_between_32(0, left), f32nan_sum_load(&state, p, end - p), identity));
         totals = v_add_f64(totals, v_add_f64(v_f32_to_f64(acc), v_f32_to_f64(v_upper_half(acc))));
       }
-      double parts[sizeof(vec) / 8];
-      v_store_all(parts, v_add_f64(totals, v_upper_half(totals)), sizeof parts);
-      ((double*) output)[y * a.rows.output + w] = parts[0];
+      ((double*) output)[y * a.rows.output + w] = sum_of_lanes(totals);
     }
   }
 }
@@ -12001,7 +12146,7 @@ void simdpool_f32nan_sumpool_minmax_ukernel_4p__sse2_u4(
 
 struct f64nan_sum {
   vec mask, flip, bias;
-  bool keep, divide, clamps;
+  bool keep, divide, clamps, keeps_or_clamps;
 };
 
 INLINE struct f64nan_sum f64nan_sum_prepare(const struct simdpool_params* params) {

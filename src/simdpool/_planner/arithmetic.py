@@ -73,7 +73,8 @@ class Extremum:
 
     def __init__(self, reduction: Reduction) -> None:
         dtype = DTYPES[KINDS[reduction.dtype]]
-        is_min, is_narrow, key = reduction.name == "min", dtype.itemsize < 4, {}
+        is_min, is_narrow = reduction.name == "min", dtype.itemsize < 4
+        key: dict[str, int] = {"is_boolean": reduction.dtype.kind == "b"}
         if reduction.ignore_nan or (is_min if is_narrow else not is_float(dtype)):
             # These kernels find the max of signed lanes, but for bytes of unsigned ones.
             self._reducer = f"{'k' if is_float(dtype) else 'x'}{8 * dtype.itemsize}_max"

@@ -158,8 +158,12 @@ class IndexPass:
         self.program.strategies["unzip"] = None
         first_index, output_index = (0, 0) if self.relative else (-w.before * weight, w.stride * weight)
         for cross in self.crosses(own_shapes=False):
+            # Kernels are quickest on squares, and a run that is taken twice changes nothing.
+            again = [0] * (w.kernel - len(cross.offsets)) * (len(cross.offsets) > 1)
             cross = cross._replace(
-                source=cross.source + lead, indices=[i + first_index for i in cross.indices]
+                source=cross.source + lead,
+                offsets=again + cross.offsets,
+                indices=[i + first_index for i in cross.indices[: len(again)] + cross.indices],
             )
             loops = own(cross.loops, 2)
             unzip = (*loops[-2:], self._runs(cross), inputs, w.outputs, lead)

@@ -33,8 +33,10 @@ def reduce(
             result = STRATEGIES[forced](job, True) or (forced in _FOR_ONE_AXIS and separable(job, True))
             if result:
                 return result
-        elif result := blocks(job) or single_pass.fill(job) or squares.halve(job) or _widened_square(job):
-            return result
+        else:
+            for special_case in _SPECIAL_CASES:
+                if result := special_case(job):
+                    return result
         for strategy in STRATEGIES.values():
             if result := strategy(job, False):
                 return result
@@ -104,6 +106,18 @@ def _widened_square(job: Pass) -> View | None:
     return widening(job, True) if has_wider else None
 
 
+def _widened_scan(job: Pass) -> View | None:
+    """Sums of integers that outgrow float32 can widen as a scan loads them."""
+    if (
+        job.source.kind != "f32"
+        or job.target.buffer != SCRATCH
+        or job.arithmetic.is_closed(job.source, job.taps)
+    ):
+        return None
+    source = job.source._replace(kind="f32wide")
+    return single_pass.scan(Pass(job.program, job.arithmetic, source, job.windows, job.target), False)
+
+
 def doubling(job: Pass, forced: bool) -> View | None:
     """Pools the other axes into rows with room for their padding, and those by `doubling.py`."""
     along, position = job.axes[-1].windows, job.positions[-1]
@@ -115,7 +129,7 @@ def doubling(job: Pass, forced: bool) -> View | None:
         if len(job.axes) > 1 and squares.rungs(job):
             return None  # or a ladder
         overlap = along.taps / along.stride
-        if job.is_narrow:
+        if job.is_narrow or (job.is_under_a_vector and along.stride == 1):
             # Dilated windows over one channel would otherwise go an element at a time.
             is_sparse = job.channels == 1 < along.dilation and along.stride <= job.lanes
             if overlap < 4 and along.stride > 1 and not is_sparse:
@@ -173,6 +187,8 @@ def cascade(job: Pass, forced: bool) -> View | None:
         return None
     if not forced and not (job.is_narrow and across.inputs * job.channels <= 4 * job.lanes):
         return None  # wide rows are better taken axis by axis
+    if not forced and 2 * across.outputs < across.inputs:
+        return None  # most of the first passes' outputs would serve few windows
     size, first, second = 5 if across.kernel > 7 else 3, list(job.windows), list(job.windows)
     for position in job.positions:
         w = job.windows[position]
@@ -198,6 +214,8 @@ def stacking(job: Pass, forced: bool) -> View | None:
     return reduce(job.program, job.arithmetic, partial, rest, job.target)
 
 
+# Tried first, and never forced.
+_SPECIAL_CASES = (blocks, single_pass.fill, squares.halve, _widened_square, _widened_scan)
 # By preference.
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,

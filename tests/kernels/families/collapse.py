@@ -29,6 +29,8 @@ def shapes(kernel, dice):
     for count, longest in ((2, 2 * lanes), (3, 2 * lanes + 1), (5, lanes + 1), (1024 // lanes + 9, 2)):
         counts = [longest] + [dice.between(0, longest) for _ in range(count - 1)]
         yield from [{"rows": dice.between(lanes + 1, 2 * lanes), "counts": counts}] * 2
+    if kernel.dtype.endswith("8") and kernel.operation != "sum":  # these may stop early
+        yield from [{"rows": 2, "counts": [8192, dice.between(8193, 16000)]}] * 3
     if kernel.variant == "long":
         yield from [{"rows": 2, "counts": [128 * lanes + dice.between(-1, 1), 600 * lanes + 1]}] * 6
 
