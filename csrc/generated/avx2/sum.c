@@ -14522,8 +14522,8 @@ OUT_OF_LINE void f32_sum_any_taps(
     }
     // Wider blocks load each pointer less often, and keep nearer to the order of memory.
     while ((ptrdiff_t) channels - c > 24) {
-      const ptrdiff_t final = least(24, channels - 8 - c);
-      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state), acc3 = f32_sum_identity(&state);
+      const ptrdiff_t final = least(24, last - c);
+      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero(), acc3 = v_zero();
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 8));
@@ -14538,8 +14538,8 @@ OUT_OF_LINE void f32_sum_any_taps(
       c += 32;
     }
     if ((ptrdiff_t) channels - c > 16) {
-      const ptrdiff_t final = least(16, channels - 8 - c);
-      vec acc0 = f32_sum_identity(&state), acc1 = f32_sum_identity(&state), acc2 = f32_sum_identity(&state);
+      const ptrdiff_t final = least(16, last - c);
+      vec acc0 = v_zero(), acc1 = v_zero(), acc2 = v_zero();
       for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
         const float* const p = (const float*) ((uintptr_t) input[i] + offset);
         acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p + 0, 8));

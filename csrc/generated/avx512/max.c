@@ -83,27 +83,8 @@ OUT_OF_LINE void u8_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct u8_max state = u8_max_prepare(params);
   do {
-    ptrdiff_t c = 0;
-    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
-    while ((ptrdiff_t) channels - c > 192) {
-      const ptrdiff_t final = least(192, channels - 64 - c);
-      vec acc0 = u8_max_identity(&state), acc1 = u8_max_identity(&state), acc2 = u8_max_identity(&state), acc3 = u8_max_identity(&state);
-      for (size_t i = 0, offset = input_offset + c * sizeof(uint8_t); i < kernel_elements; i++) {
-        const uint8_t* const p = (const uint8_t*) ((uintptr_t) input[i] + offset);
-        acc0 = u8_max_fold(acc0, u8_max_load(&state, p + 0, 64));
-        acc1 = u8_max_fold(acc1, u8_max_load(&state, p + 64, 64));
-        acc2 = u8_max_fold(acc2, u8_max_load(&state, p + 128, 64));
-        acc3 = u8_max_fold(acc3, u8_max_load(&state, p + final, 64));
-      }
-      u8_max_store(&state, output, c + 0, acc0, 64);
-      u8_max_store(&state, output, c + 64, acc1, 64);
-      u8_max_store(&state, output, c + 128, acc2, 64);
-      u8_max_store(&state, output, c + final, acc3, 64);
-      c += 256;
-      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 193);
-    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
+    for (size_t first = 0; first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 64, left -= 64) {
         vec acc = first ? u8_max_load(&state, (const uint8_t*) output + c, left) : u8_max_identity(&state);
@@ -2080,27 +2061,8 @@ OUT_OF_LINE void s8_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct s8_max state = s8_max_prepare(params);
   do {
-    ptrdiff_t c = 0;
-    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
-    while ((ptrdiff_t) channels - c > 192) {
-      const ptrdiff_t final = least(192, channels - 64 - c);
-      vec acc0 = s8_max_identity(&state), acc1 = s8_max_identity(&state), acc2 = s8_max_identity(&state), acc3 = s8_max_identity(&state);
-      for (size_t i = 0, offset = input_offset + c * sizeof(int8_t); i < kernel_elements; i++) {
-        const int8_t* const p = (const int8_t*) ((uintptr_t) input[i] + offset);
-        acc0 = s8_max_fold(acc0, s8_max_load(&state, p + 0, 64));
-        acc1 = s8_max_fold(acc1, s8_max_load(&state, p + 64, 64));
-        acc2 = s8_max_fold(acc2, s8_max_load(&state, p + 128, 64));
-        acc3 = s8_max_fold(acc3, s8_max_load(&state, p + final, 64));
-      }
-      s8_max_store(&state, output, c + 0, acc0, 64);
-      s8_max_store(&state, output, c + 64, acc1, 64);
-      s8_max_store(&state, output, c + 128, acc2, 64);
-      s8_max_store(&state, output, c + final, acc3, 64);
-      c += 256;
-      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 193);
-    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
+    for (size_t first = 0; first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 64, left -= 64) {
         vec acc = first ? s8_max_load(&state, (const int8_t*) output + c, left) : s8_max_identity(&state);
@@ -9459,27 +9421,8 @@ OUT_OF_LINE void f32_max_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_max state = f32_max_prepare(params);
   do {
-    ptrdiff_t c = 0;
-    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
-    while ((ptrdiff_t) channels - c > 48) {
-      const ptrdiff_t final = least(48, channels - 16 - c);
-      vec acc0 = f32_max_identity(&state), acc1 = f32_max_identity(&state), acc2 = f32_max_identity(&state), acc3 = f32_max_identity(&state);
-      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-        acc0 = f32_max_fold(acc0, f32_max_load(&state, p + 0, 16));
-        acc1 = f32_max_fold(acc1, f32_max_load(&state, p + 16, 16));
-        acc2 = f32_max_fold(acc2, f32_max_load(&state, p + 32, 16));
-        acc3 = f32_max_fold(acc3, f32_max_load(&state, p + final, 16));
-      }
-      f32_max_store(&state, output, c + 0, acc0, 16);
-      f32_max_store(&state, output, c + 16, acc1, 16);
-      f32_max_store(&state, output, c + 32, acc2, 16);
-      f32_max_store(&state, output, c + final, acc3, 16);
-      c += 64;
-      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 49);
-    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
+    for (size_t first = 0; first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
         vec acc = first ? f32_max_load(&state, (const float*) output + c, left) : f32_max_identity(&state);
@@ -14603,27 +14546,8 @@ OUT_OF_LINE void f32_hastymax_any_taps(
     size_t output_increment, const struct simdpool_params* params) {
   const struct f32_hastymax state = f32_hastymax_prepare(params);
   do {
-    ptrdiff_t c = 0;
-    // Wider blocks load each pointer less often, and keep nearer to the order of memory.
-    while ((ptrdiff_t) channels - c > 48) {
-      const ptrdiff_t final = least(48, channels - 16 - c);
-      vec acc0 = f32_hastymax_identity(&state), acc1 = f32_hastymax_identity(&state), acc2 = f32_hastymax_identity(&state), acc3 = f32_hastymax_identity(&state);
-      for (size_t i = 0, offset = input_offset + c * sizeof(float); i < kernel_elements; i++) {
-        const float* const p = (const float*) ((uintptr_t) input[i] + offset);
-        acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p + 0, 16));
-        acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + 16, 16));
-        acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + 32, 16));
-        acc3 = f32_hastymax_fold(acc3, f32_hastymax_load(&state, p + final, 16));
-      }
-      f32_hastymax_store(&state, output, c + 0, acc0, 16);
-      f32_hastymax_store(&state, output, c + 16, acc1, 16);
-      f32_hastymax_store(&state, output, c + 32, acc2, 16);
-      f32_hastymax_store(&state, output, c + final, acc3, 16);
-      c += 64;
-      if ((ptrdiff_t) channels - c > 0) c = least(c, channels - 49);
-    }
     // Later passes fold into the output. Clamping each gives the same as clamping the last.
-    for (size_t first = 0; c == 0 && first < kernel_elements; first += 9) {
+    for (size_t first = 0; first < kernel_elements; first += 9) {
       const size_t stop = least(first + 9, kernel_elements);
       for (ptrdiff_t c = 0, left = channels; left > 0; c += 16, left -= 16) {
         vec acc = first ? f32_hastymax_load(&state, (const float*) output + c, left) : f32_hastymax_identity(&state);

@@ -35,3 +35,10 @@ def is_quicker_by_rows(job: Pass) -> bool:
     """Whether windows at stride 1 had better go axis by axis, where few channels make whole rows one run."""
     is_flat = len(job.axes) > 1 and job.has_dense_rows and job.axes[-1].windows.moves_by_one
     return is_flat and job.channels < 2 * job.lanes and job.arithmetic.loads_cheaply(job.source, job.taps)
+
+
+def doubles_along_rows(job: Pass) -> bool:
+    """Whether channels are too few for a scan of the last axis, whose lanes would be idle."""
+    last = job.axes[-1].windows
+    is_worth_doubling = last.moves_by_one and last.taps >= 5 and (last.taps < 13 or job.arithmetic.idempotent)
+    return job.is_narrow or (job.channels < job.lanes and job.has_dense_rows and is_worth_doubling)

@@ -102,11 +102,6 @@ class Pass:
         return self.axes[-1].input_stride == self.axes[-1].output_stride == self.channels
 
     @property
-    def is_under_a_vector(self) -> bool:
-        """Whether the widest kernels could only fill their lanes along a row."""
-        return self.channels < self.lanes and self.has_dense_rows
-
-    @property
     def fills_a_vector(self) -> bool:
         """Whether some kernel takes a run of channels with no slow partial loads."""
         vectors = [kernel for kernel in self.kernels("taps", "9p") if kernel.lanes > 1]

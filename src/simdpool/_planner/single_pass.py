@@ -6,15 +6,13 @@ Each returns the view that it wrote, or None if it cannot do the job, or should 
 from .._isa import best_for, fitting
 from .._native import lib
 from .._windows import Adaptive, unpooled
-from .limits import MOST_RUNS, MOST_STEPS, has_few_rows, is_quicker_by_rows, is_small
+from .limits import MOST_RUNS, MOST_STEPS, doubles_along_rows, has_few_rows, is_quicker_by_rows, is_small
 from .memory import SCRATCH, Axis, View, merged, scratch
 from .passes import Cross, Pass, rereads, segment_count, undilated, walk, window_table
 from .program import own
 
 LONG_RUN = 8  # vectors of channels from which kernels align their loads, and fold four taps at a time
 _MOST_ADDED = 1024  # taps in one pass over several axes, each of which needs a pointer
-_WIDEST_SHORT_SCAN = 2048  # bytes of channels
-_WITH_WIDE_BLOCKS = ("f32_sum", "f32_max", "u8_max", "s8_max")  # in `taps`
 _SMALL_PLANE = 768  # cells
 
 
@@ -24,21 +22,18 @@ def _most_added(job: Pass, chains: int = 4) -> int:
     return job.arithmetic.capacity(job.source, chains if is_long else 1)
 
 
-def _takes_whole_windows(job: Pass) -> bool:
-    """Whether several axes are quicker in one pass, though that reads shared cells again."""
-    if len(job.axes) < 2 or job.lanes == 1 or job.channels < 2 * job.lanes:
+def _adds_whole_windows(job: Pass) -> bool:
+    """Whether a sum over several axes is quicker in one pass, though that reads shared cells again."""
+    if job.arithmetic.idempotent or len(job.axes) < 2 or job.lanes == 1 or job.channels < 2 * job.lanes:
         return False
     reads = rereads(job.axes)
-    if job.arithmetic.idempotent:
-        has_blocks = job.reducer in _WITH_WIDE_BLOCKS and job.channels > 3 * job.lanes
-        return has_blocks and reads <= 3 and job.taps <= 64 and segment_count(job.axes) <= MOST_STEPS
     most_reads = 3 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
     most_taps = min(_most_added(job, chains=16), _MOST_ADDED)
     return reads <= most_reads and job.taps <= most_taps and segment_count(job.axes) <= MOST_STEPS
 
 
 def taps(job: Pass, forced: bool) -> View | None:
-    if not (job.fits and is_small(job.axes, MOST_RUNS, forced)) and not _takes_whole_windows(job):
+    if not (job.fits and is_small(job.axes, MOST_RUNS, forced)) and not _adds_whole_windows(job):
         return None
     if not forced:
         last = job.axes[-1].windows
@@ -116,9 +111,7 @@ def scan(job: Pass, forced: bool) -> View | None:
     fewest_taps = 5 if widens or job.channels >= 4 * job.lanes else 6
     if job.channels < 4 * job.lanes and own(job.loops, 1)[-1][0] < 3 and job.arithmetic.idempotent:
         fewest_taps = MOST_RUNS + 1  # it needs four vectors or four rows to keep busy
-    elif job.arithmetic.idempotent and job.channels * job.source.itemsize > _WIDEST_SHORT_SCAN:
-        fewest_taps = 8  # it would stray too far from the order of memory
-    is_quickest = min(w.taps, 2 * w.outputs) >= fewest_taps and not (job.is_narrow or job.is_under_a_vector)
+    is_quickest = min(w.taps, 2 * w.outputs) >= fewest_taps and not doubles_along_rows(job)
     if not choices or not (forced or is_quickest):
         return None
     target = job.commit("scan")

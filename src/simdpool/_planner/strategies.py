@@ -11,6 +11,7 @@ from .blocks import blocks
 from .doubling import double, fill_margins
 from .finish import finish
 from .gathers import gather
+from .limits import doubles_along_rows
 from .memory import SCRATCH, View, scratch, scratch_for
 from .passes import Cross, Pass, rereads
 from .program import Program
@@ -129,7 +130,7 @@ def doubling(job: Pass, forced: bool) -> View | None:
         if len(job.axes) > 1 and squares.rungs(job):
             return None  # or a ladder
         overlap = along.taps / along.stride
-        if job.is_narrow or (job.is_under_a_vector and along.stride == 1):
+        if doubles_along_rows(job):
             # Dilated windows over one channel would otherwise go an element at a time.
             is_sparse = job.channels == 1 < along.dilation and along.stride <= job.lanes
             if overlap < 4 and along.stride > 1 and not is_sparse:
@@ -187,7 +188,7 @@ def cascade(job: Pass, forced: bool) -> View | None:
         return None
     if not forced and not (job.is_narrow and across.inputs * job.channels <= 4 * job.lanes):
         return None  # wide rows are better taken axis by axis
-    if not forced and 2 * across.outputs < across.inputs:
+    if not forced and 3 * across.outputs <= across.inputs:
         return None  # most of the first passes' outputs would serve few windows
     size, first, second = 5 if across.kernel > 7 else 3, list(job.windows), list(job.windows)
     for position in job.positions:
