@@ -631,6 +631,8 @@ void simdpool_u8_maxpool_minmax_ukernel_scan__avx2_u32(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const uint8_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 32));
             acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 32));
             acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 32));
@@ -652,6 +654,8 @@ void simdpool_u8_maxpool_minmax_ukernel_scan__avx2_u32(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const uint8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = u8_max_fold(acc0, u8_max_load(&state, p, 32));
             acc1 = u8_max_fold(acc1, u8_max_load(&state, p + in1, 32));
             acc2 = u8_max_fold(acc2, u8_max_load(&state, p + in2, 32));
@@ -2816,6 +2820,8 @@ void simdpool_s8_maxpool_minmax_ukernel_scan__avx2_u32(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int8_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 32));
             acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 32));
             acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 32));
@@ -2837,6 +2843,8 @@ void simdpool_s8_maxpool_minmax_ukernel_scan__avx2_u32(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = s8_max_fold(acc0, s8_max_load(&state, p, 32));
             acc1 = s8_max_fold(acc1, s8_max_load(&state, p + in1, 32));
             acc2 = s8_max_fold(acc2, s8_max_load(&state, p + in2, 32));
@@ -4964,6 +4972,8 @@ void simdpool_u16_maxpool_minmax_ukernel_scan__avx2_u16(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 16));
             acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 16));
             acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 16));
@@ -4985,6 +4995,8 @@ void simdpool_u16_maxpool_minmax_ukernel_scan__avx2_u16(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = u16_max_fold(acc0, u16_max_load(&state, p, 16));
             acc1 = u16_max_fold(acc1, u16_max_load(&state, p + in1, 16));
             acc2 = u16_max_fold(acc2, u16_max_load(&state, p + in2, 16));
@@ -7112,6 +7124,8 @@ void simdpool_s16_maxpool_minmax_ukernel_scan__avx2_u16(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 16));
             acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 16));
             acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 16));
@@ -7133,6 +7147,8 @@ void simdpool_s16_maxpool_minmax_ukernel_scan__avx2_u16(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = s16_max_fold(acc0, s16_max_load(&state, p, 16));
             acc1 = s16_max_fold(acc1, s16_max_load(&state, p + in1, 16));
             acc2 = s16_max_fold(acc2, s16_max_load(&state, p + in2, 16));
@@ -9640,6 +9656,8 @@ void simdpool_f32_maxpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const float* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 8));
             acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 8));
             acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 8));
@@ -9661,6 +9679,8 @@ void simdpool_f32_maxpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_max_fold(acc0, f32_max_load(&state, p, 8));
             acc1 = f32_max_fold(acc1, f32_max_load(&state, p + in1, 8));
             acc2 = f32_max_fold(acc2, f32_max_load(&state, p + in2, 8));
@@ -11292,7 +11312,8 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 4, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -11300,7 +11321,7 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
@@ -11928,6 +11949,8 @@ void simdpool_f64_maxpool_minmax_ukernel_scan__avx2_u4(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const double* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 4));
             acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 4));
             acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 4));
@@ -11949,6 +11972,8 @@ void simdpool_f64_maxpool_minmax_ukernel_scan__avx2_u4(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const double* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f64_max_fold(acc0, f64_max_load(&state, p, 4));
             acc1 = f64_max_fold(acc1, f64_max_load(&state, p + in1, 4));
             acc2 = f64_max_fold(acc2, f64_max_load(&state, p + in2, 4));
@@ -14083,6 +14108,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const float* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 8));
             acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 8));
             acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 8));
@@ -14104,6 +14131,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_hastymax_fold(acc0, f32_hastymax_load(&state, p, 8));
             acc1 = f32_hastymax_fold(acc1, f32_hastymax_load(&state, p + in1, 8));
             acc2 = f32_hastymax_fold(acc2, f32_hastymax_load(&state, p + in2, 8));
@@ -15735,7 +15764,8 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 4, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -15743,7 +15773,7 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
@@ -16387,6 +16417,8 @@ void simdpool_h16_maxpool_minmax_ukernel_scan__avx2_u16(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = h16_max_fold(acc0, h16_max_load(&state, p, 16));
             acc1 = h16_max_fold(acc1, h16_max_load(&state, p + in1, 16));
             acc2 = h16_max_fold(acc2, h16_max_load(&state, p + in2, 16));
@@ -16408,6 +16440,8 @@ void simdpool_h16_maxpool_minmax_ukernel_scan__avx2_u16(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = h16_max_fold(acc0, h16_max_load(&state, p, 16));
             acc1 = h16_max_fold(acc1, h16_max_load(&state, p + in1, 16));
             acc2 = h16_max_fold(acc2, h16_max_load(&state, p + in2, 16));
@@ -18574,6 +18608,8 @@ void simdpool_x8_maxpool_minmax_ukernel_scan__avx2_u32(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const uint8_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 32));
             acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 32));
             acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 32));
@@ -18595,6 +18631,8 @@ void simdpool_x8_maxpool_minmax_ukernel_scan__avx2_u32(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const uint8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = x8_max_fold(acc0, x8_max_load(&state, p, 32));
             acc1 = x8_max_fold(acc1, x8_max_load(&state, p + in1, 32));
             acc2 = x8_max_fold(acc2, x8_max_load(&state, p + in2, 32));
@@ -20593,6 +20631,8 @@ void simdpool_x16_maxpool_minmax_ukernel_scan__avx2_u16(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 16));
             acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 16));
             acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 16));
@@ -20614,6 +20654,8 @@ void simdpool_x16_maxpool_minmax_ukernel_scan__avx2_u16(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = x16_max_fold(acc0, x16_max_load(&state, p, 16));
             acc1 = x16_max_fold(acc1, x16_max_load(&state, p + in1, 16));
             acc2 = x16_max_fold(acc2, x16_max_load(&state, p + in2, 16));
@@ -24152,6 +24194,8 @@ void simdpool_k16_maxpool_minmax_ukernel_scan__avx2_u16(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 16));
             acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 16));
             acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 16));
@@ -24173,6 +24217,8 @@ void simdpool_k16_maxpool_minmax_ukernel_scan__avx2_u16(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = k16_max_fold(acc0, k16_max_load(&state, p, 16));
             acc1 = k16_max_fold(acc1, k16_max_load(&state, p + in1, 16));
             acc2 = k16_max_fold(acc2, k16_max_load(&state, p + in2, 16));
@@ -26084,6 +26130,8 @@ void simdpool_k32_maxpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int32_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 8));
             acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 8));
             acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 8));
@@ -26105,6 +26153,8 @@ void simdpool_k32_maxpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int32_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = k32_max_fold(acc0, k32_max_load(&state, p, 8));
             acc1 = k32_max_fold(acc1, k32_max_load(&state, p + in1, 8));
             acc2 = k32_max_fold(acc2, k32_max_load(&state, p + in2, 8));
@@ -28012,6 +28062,8 @@ void simdpool_k64_maxpool_minmax_ukernel_scan__avx2_u4(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int64_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 4));
             acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 4));
             acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 4));
@@ -28033,6 +28085,8 @@ void simdpool_k64_maxpool_minmax_ukernel_scan__avx2_u4(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int64_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = k64_max_fold(acc0, k64_max_load(&state, p, 4));
             acc1 = k64_max_fold(acc1, k64_max_load(&state, p + in1, 4));
             acc2 = k64_max_fold(acc2, k64_max_load(&state, p + in2, 4));

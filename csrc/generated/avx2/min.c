@@ -600,6 +600,8 @@ void simdpool_f32_minpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const float* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 8));
             acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 8));
             acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 8));
@@ -621,6 +623,8 @@ void simdpool_f32_minpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_min_fold(acc0, f32_min_load(&state, p, 8));
             acc1 = f32_min_fold(acc1, f32_min_load(&state, p + in1, 8));
             acc2 = f32_min_fold(acc2, f32_min_load(&state, p + in2, 8));
@@ -2693,6 +2697,8 @@ void simdpool_f64_minpool_minmax_ukernel_scan__avx2_u4(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const double* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 4));
             acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 4));
             acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 4));
@@ -2714,6 +2720,8 @@ void simdpool_f64_minpool_minmax_ukernel_scan__avx2_u4(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const double* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f64_min_fold(acc0, f64_min_load(&state, p, 4));
             acc1 = f64_min_fold(acc1, f64_min_load(&state, p + in1, 4));
             acc2 = f64_min_fold(acc2, f64_min_load(&state, p + in2, 4));
@@ -4717,6 +4725,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const float* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 8));
             acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 8));
             acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 8));
@@ -4738,6 +4748,8 @@ void simdpool_f32_hastyminpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_hastymin_fold(acc0, f32_hastymin_load(&state, p, 8));
             acc1 = f32_hastymin_fold(acc1, f32_hastymin_load(&state, p + in1, 8));
             acc2 = f32_hastymin_fold(acc2, f32_hastymin_load(&state, p + in2, 8));

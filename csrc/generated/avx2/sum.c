@@ -895,6 +895,7 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__avx2_u16(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const uint8_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 16));
             acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 16));
             acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 16));
@@ -916,6 +917,7 @@ void simdpool_u8_sumpool_minmax_ukernel_scan__avx2_u16(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const uint8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = u8_sum_fold(acc0, u8_sum_load(&state, p, 16));
             acc1 = u8_sum_fold(acc1, u8_sum_load(&state, p + in1, 16));
             acc2 = u8_sum_fold(acc2, u8_sum_load(&state, p + in2, 16));
@@ -3345,6 +3347,7 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__avx2_u16(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int8_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 16));
             acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 16));
             acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 16));
@@ -3366,6 +3369,7 @@ void simdpool_s8_sumpool_minmax_ukernel_scan__avx2_u16(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int8_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = s8_sum_fold(acc0, s8_sum_load(&state, p, 16));
             acc1 = s8_sum_fold(acc1, s8_sum_load(&state, p + in1, 16));
             acc2 = s8_sum_fold(acc2, s8_sum_load(&state, p + in2, 16));
@@ -5432,6 +5436,7 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 8));
             acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 8));
             acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 8));
@@ -5453,6 +5458,7 @@ void simdpool_u16_sumpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = u16_sum_fold(acc0, u16_sum_load(&state, p, 8));
             acc1 = u16_sum_fold(acc1, u16_sum_load(&state, p + in1, 8));
             acc2 = u16_sum_fold(acc2, u16_sum_load(&state, p + in2, 8));
@@ -7702,6 +7708,7 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 8));
             acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 8));
             acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 8));
@@ -7723,6 +7730,7 @@ void simdpool_s16_sumpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = s16_sum_fold(acc0, s16_sum_load(&state, p, 8));
             acc1 = s16_sum_fold(acc1, s16_sum_load(&state, p + in1, 8));
             acc2 = s16_sum_fold(acc2, s16_sum_load(&state, p + in2, 8));
@@ -9704,6 +9712,7 @@ void simdpool_f16_sumpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
             acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
             acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
@@ -9725,6 +9734,7 @@ void simdpool_f16_sumpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = f16_sum_fold(acc0, f16_sum_load(&state, p, 8));
             acc1 = f16_sum_fold(acc1, f16_sum_load(&state, p + in1, 8));
             acc2 = f16_sum_fold(acc2, f16_sum_load(&state, p + in2, 8));
@@ -11586,7 +11596,8 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 2, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -11594,7 +11605,7 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
@@ -12444,6 +12455,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
             acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
             acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
@@ -12465,6 +12477,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const uint16_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = bf16_sum_fold(acc0, bf16_sum_load(&state, p, 8));
             acc1 = bf16_sum_fold(acc1, bf16_sum_load(&state, p + in1, 8));
             acc2 = bf16_sum_fold(acc2, bf16_sum_load(&state, p + in2, 8));
@@ -14326,7 +14339,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 2, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -14334,7 +14348,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
@@ -15236,6 +15250,8 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__avx2_u8(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const float* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
             acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
             acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
@@ -15257,6 +15273,8 @@ void simdpool_f32_sumpool_minmax_ukernel_scan__avx2_u8(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f32_sum_fold(acc0, f32_sum_load(&state, p, 8));
             acc1 = f32_sum_fold(acc1, f32_sum_load(&state, p + in1, 8));
             acc2 = f32_sum_fold(acc2, f32_sum_load(&state, p + in2, 8));
@@ -17641,7 +17659,8 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 8 + 1, start = least(first, a.inputs - 8);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 4, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -17649,7 +17668,7 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__avx2_u8(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
@@ -18341,6 +18360,8 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__avx2_u4(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const double* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 4));
             acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 4));
             acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 4));
@@ -18362,6 +18383,8 @@ void simdpool_f64_sumpool_minmax_ukernel_scan__avx2_u4(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const double* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = f64_sum_fold(acc0, f64_sum_load(&state, p, 4));
             acc1 = f64_sum_fold(acc1, f64_sum_load(&state, p + in1, 4));
             acc2 = f64_sum_fold(acc2, f64_sum_load(&state, p + in2, 4));
@@ -21757,6 +21780,8 @@ void simdpool_s64_sumpool_minmax_ukernel_scan__avx2_u4(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const int64_t* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 4));
             acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 4));
             acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 4));
@@ -21778,6 +21803,8 @@ void simdpool_s64_sumpool_minmax_ukernel_scan__avx2_u4(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const int64_t* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
+            prefetch((const char*) p + 320);
             acc0 = s64_sum_fold(acc0, s64_sum_load(&state, p, 4));
             acc1 = s64_sum_fold(acc1, s64_sum_load(&state, p + in1, 4));
             acc2 = s64_sum_fold(acc2, s64_sum_load(&state, p + in2, 4));
@@ -22272,6 +22299,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_scan__avx2_u4(
         for (ptrdiff_t i = a.kernel - 1; i >= 0; i--) {
           if (below(start + i, a.walk.inputs)) {
             const float* p = row + (start + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 4));
             acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 4));
             acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 4));
@@ -22293,6 +22321,7 @@ void simdpool_f32wide_sumpool_minmax_ukernel_scan__avx2_u4(
           if (i + 1 == group) break;
           if (below(start + a.kernel + i, a.walk.inputs)) {
             const float* p = row + (start + a.kernel + i) * a.walk.input_stride;
+            prefetch((const char*) p + 256);  // the hardware cannot follow so many rows
             acc0 = f32wide_sum_fold(acc0, f32wide_sum_load(&state, p, 4));
             acc1 = f32wide_sum_fold(acc1, f32wide_sum_load(&state, p + in1, 4));
             acc2 = f32wide_sum_fold(acc2, f32wide_sum_load(&state, p + in2, 4));

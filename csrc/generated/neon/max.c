@@ -10775,7 +10775,8 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 4, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -10783,7 +10784,7 @@ void simdpool_f32_maxpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;

@@ -11246,7 +11246,8 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 2, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -11254,7 +11255,7 @@ void simdpool_f16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
@@ -13974,7 +13975,8 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 2, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -13982,7 +13984,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const uint16_t* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
@@ -17178,7 +17180,8 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t first = a.across[x].first, some = (size_t) (a.across[x].count - 1) % 4 + 1, start = least(first, a.inputs - 4);
     columns[x] = (__typeof__(*column)) {m_between_32(first - start, first - start + some), start, first + some, first + a.across[x].count};
   }
-  const ptrdiff_t plane_bytes = a.planes.input * sizeof *input, share = 4 * plane_bytes / windows - 128;
+  // The hardware cannot follow these loads. Where L1 has room for the next four planes, each window asks for its share.
+  const ptrdiff_t group_bytes = 4 * a.planes.input * 4, share = group_bytes <= 12 << 10 ? group_bytes / windows - 128 : 0;
   for (ptrdiff_t plane = 0; plane < a.planes.count; plane += 4) {
     // Four planes hide each other's latency. The last may repeat.
     const ptrdiff_t planes = least(a.planes.count - plane, 4);
@@ -17186,7 +17189,7 @@ void simdpool_f32_sumpool_minmax_ukernel_patches__neon_u4(
     const ptrdiff_t in2 = least(2, planes - 1) * a.planes.input;
     const ptrdiff_t in3 = least(3, planes - 1) * a.planes.input;
     vec* acc = pending;
-    const char* next = (const char*) (input + plane * a.planes.input) + 4 * plane_bytes;
+    const char* next = (const char*) (input + plane * a.planes.input) + group_bytes;
     for (const struct simdpool_window* w = a.down; w < a.down + a.down_count; w++) {
       const float* const row = input + plane * a.planes.input + w->first;
       const ptrdiff_t rows = w->count;
