@@ -251,6 +251,8 @@ INLINE vec v_in_order_64(vec v) { return _mm256_permute4x64_epi64(v, 0xd8); }
 INLINE vec v_shift_in_64(vec before, vec v) { return _mm256_alignr_epi8(v, _mm256_permute2x128_si256(before, v, 0x21), 8); }
 INLINE vec v_shift_out_64(vec v, vec after) { return _mm256_alignr_epi8(_mm256_permute2x128_si256(v, after, 0x21), v, 8); }
 
+INLINE vec v_in_order_narrowed_32(vec v) { return of_lower(_mm_shuffle_epi32(lower(v), 0xd8)); }
+
 INLINE vec v_narrow_32_to_8(vec v) {
   v = _mm256_shuffle_epi8(v, v_splat_32(0x0c080400));
   return of_lower(_mm_unpacklo_epi32(lower(v), _mm256_extracti128_si256(v, 1)));

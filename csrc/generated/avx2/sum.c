@@ -830,8 +830,9 @@ void simdpool_u8_sumpool_minmax_ukernel_4p__avx2_u16(
       const vec v2 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i2 + input_offset) + c, sizeof(vec))));
       const vec v3 = v_held(v_xor(sign, v_load_all((const uint8_t*) (i3 + input_offset) + c, sizeof(vec))));
       const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
-      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
-      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // The right mean is odd where the sum ends in 3, 4 or 5 eighths.
+      const vec eighths = v_and(v_add_8(v_add_8(v0, v1), v_add_8(v2, v3)), v_splat_8(7));
+      const vec is_over = v_xor(mean, v_shuffle_halves(v_splat_64(0x0000010101000000), eighths));
       // No lane borrows from the next, as a mean that is over is not zero.
       v_store_all((uint8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
     }
@@ -3282,8 +3283,9 @@ void simdpool_s8_sumpool_minmax_ukernel_4p__avx2_u16(
       const vec v2 = v_held(v_xor(sign, v_load_all((const int8_t*) (i2 + input_offset) + c, sizeof(vec))));
       const vec v3 = v_held(v_xor(sign, v_load_all((const int8_t*) (i3 + input_offset) + c, sizeof(vec))));
       const vec a = v_mean_up_u8(v0, v1), b = v_mean_up_u8(v2, v3), mean = v_mean_up_u8(a, b);
-      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
-      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // The right mean is odd where the sum ends in 3, 4 or 5 eighths.
+      const vec eighths = v_and(v_add_8(v_add_8(v0, v1), v_add_8(v2, v3)), v_splat_8(7));
+      const vec is_over = v_xor(mean, v_shuffle_halves(v_splat_64(0x0000010101000000), eighths));
       // No lane borrows from the next, as a mean that is over is not zero.
       v_store_all((int8_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_8(1)))), sizeof(vec));
     }
@@ -5371,8 +5373,9 @@ void simdpool_u16_sumpool_minmax_ukernel_4p__avx2_u8(
       const vec v2 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i2 + input_offset) + c, sizeof(vec))));
       const vec v3 = v_held(v_xor(sign, v_load_all((const uint16_t*) (i3 + input_offset) + c, sizeof(vec))));
       const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
-      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
-      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // The right mean is odd where the sum ends in 3, 4 or 5 eighths.
+      const vec eighths = v_and(v_add_8(v_add_8(v0, v1), v_add_8(v2, v3)), v_splat_8(7));
+      const vec is_over = v_xor(mean, v_shuffle_halves(v_splat_64(0x0000010101000000), eighths));
       // No lane borrows from the next, as a mean that is over is not zero.
       v_store_all((uint16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
     }
@@ -7643,8 +7646,9 @@ void simdpool_s16_sumpool_minmax_ukernel_4p__avx2_u8(
       const vec v2 = v_held(v_xor(sign, v_load_all((const int16_t*) (i2 + input_offset) + c, sizeof(vec))));
       const vec v3 = v_held(v_xor(sign, v_load_all((const int16_t*) (i3 + input_offset) + c, sizeof(vec))));
       const vec a = v_mean_up_u16(v0, v1), b = v_mean_up_u16(v2, v3), mean = v_mean_up_u16(a, b);
-      const vec odd_a = v_xor(v0, v1), odd_b = v_xor(v2, v3);
-      const vec is_over = v_or(v_and(v_xor(a, b), v_or(v_or(odd_a, odd_b), mean)), v_and(v_and(odd_a, odd_b), mean));
+      // The right mean is odd where the sum ends in 3, 4 or 5 eighths.
+      const vec eighths = v_and(v_add_8(v_add_8(v0, v1), v_add_8(v2, v3)), v_splat_8(7));
+      const vec is_over = v_xor(mean, v_shuffle_halves(v_splat_64(0x0000010101000000), eighths));
       // No lane borrows from the next, as a mean that is over is not zero.
       v_store_all((int16_t*) output + c, v_xor(sign, v_sub_16(mean, v_and(is_over, v_splat_16(1)))), sizeof(vec));
     }
@@ -8984,7 +8988,8 @@ INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpoo
 INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = f16_sum_fold(f16_sum_load(state, a, 8), f16_sum_load(state, b, 8));
   const vec high = f16_sum_fold(f16_sum_load(state, a + 8, 8), f16_sum_load(state, b + 8, 8));
-  return f16_sum_narrowed(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  const vec a_quarter = v_splat_32(0x3e800000);
+  return v_in_order_narrowed_32(f16_sum_narrowed(v_mul_f32(f16_sum_pack_pairs(low, high), a_quarter)));
 }
 
 INLINE vec f16_sum_divided(const struct f16_sum* state, vec v) {
@@ -11727,7 +11732,8 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 8), bf16_sum_load(state, b, 8));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 8, 8), bf16_sum_load(state, b + 8, 8));
-  return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  const vec a_quarter = v_splat_32(0x3e800000);
+  return v_in_order_narrowed_32(bf16_sum_narrowed(v_mul_f32(bf16_sum_pack_pairs(low, high), a_quarter)));
 }
 
 INLINE vec bf16_sum_divided(const struct bf16_sum* state, vec v) {
@@ -14470,7 +14476,8 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
 INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
   const vec low = f32_sum_fold(f32_sum_load(state, a, 8), f32_sum_load(state, b, 8));
   const vec high = f32_sum_fold(f32_sum_load(state, a + 8, 8), f32_sum_load(state, b + 8, 8));
-  return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  const vec a_quarter = v_splat_32(0x3e800000);
+  return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), a_quarter));
 }
 
 INLINE vec f32_sum_divided(const struct f32_sum* state, vec v) {

@@ -8910,7 +8910,8 @@ INLINE bool f16_sum_is_mean_of(const struct f16_sum* state, const struct simdpoo
 INLINE vec f16_sum_quarter(const struct f16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = f16_sum_fold(f16_sum_load(state, a, 16), f16_sum_load(state, b, 16));
   const vec high = f16_sum_fold(f16_sum_load(state, a + 16, 16), f16_sum_load(state, b + 16, 16));
-  return f16_sum_narrowed(v_mul_f32(f16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  const vec a_quarter = v_splat_32(0x3e800000);
+  return f16_sum_narrowed(v_mul_f32(f16_sum_fold_pairs(low, high), a_quarter));
 }
 
 INLINE vec f16_sum_divided(const struct f16_sum* state, vec v) {
@@ -11591,7 +11592,8 @@ INLINE bool bf16_sum_is_mean_of(const struct bf16_sum* state, const struct simdp
 INLINE vec bf16_sum_quarter(const struct bf16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
   const vec low = bf16_sum_fold(bf16_sum_load(state, a, 16), bf16_sum_load(state, b, 16));
   const vec high = bf16_sum_fold(bf16_sum_load(state, a + 16, 16), bf16_sum_load(state, b + 16, 16));
-  return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  const vec a_quarter = v_splat_32(0x3e800000);
+  return bf16_sum_narrowed(v_mul_f32(bf16_sum_fold_pairs(low, high), a_quarter));
 }
 
 INLINE vec bf16_sum_divided(const struct bf16_sum* state, vec v) {
@@ -14272,7 +14274,8 @@ INLINE bool f32_sum_is_mean_of(const struct f32_sum* state, const struct simdpoo
 INLINE vec f32_sum_quarter(const struct f32_sum* state UNUSED, const float* a, const float* b) {
   const vec low = f32_sum_fold(f32_sum_load(state, a, 16), f32_sum_load(state, b, 16));
   const vec high = f32_sum_fold(f32_sum_load(state, a + 16, 16), f32_sum_load(state, b + 16, 16));
-  return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), v_splat_32(0x3e800000)));  // by 0.25
+  const vec a_quarter = v_splat_32(0x3e800000);
+  return f32_sum_narrowed(v_mul_f32(f32_sum_fold_pairs(low, high), a_quarter));
 }
 
 INLINE vec f32_sum_divided(const struct f32_sum* state, vec v) {
