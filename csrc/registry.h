@@ -11,8 +11,6 @@ struct simdpool_isa {
 };
 
 struct simdpool_entry {
-  // Each pointer costs 32 bytes of the extension, with its relocation, so there are only two.
-  const char* words;  // "isa reducer family variant name"; the entries are sorted by it
   union {
     simdpool_taps_kernel* taps;
     simdpool_kernel* kernel;
@@ -22,6 +20,8 @@ struct simdpool_entry {
   uint8_t lane_bytes;
   uint8_t lookup_bytes;      // gather and arggather
   uint8_t lane_index_bytes;  // arg kernels
+  // "isa reducer family variant name"; the entries are sorted by it. With its relocation, a pointer would take more room.
+  char words[99];
 };
 
 // Best first.

@@ -37,6 +37,7 @@ def _taps(*counts: int) -> tuple[Variant, ...]:
 # 9p comes first: it holds the general loop that the others fall back on.
 TAPS_9P = Family("taps", _taps(9), scalar=True)
 TAPS = Family("taps", _taps(2, 3, 4))
+TAPS_5P = Family("taps", _taps(5))
 COPY = Family("taps", _taps(1))
 SPANS = Family("spans", scalar=True)
 LONG_SPANS = Family("spans", (Variant("long", long=True),), scalar=True)
@@ -77,7 +78,7 @@ SCATTER = Family(
 
 BASIC = (TAPS_9P, SPANS, COLLAPSE)
 FAST = (TAPS, SCAN, SLIDE_3, DESCEND_3, UNZIP, GATHER, *UNROLLED)
-FIVES = (SLIDE_5, DESCEND_5)  # large, so only where 5 x 5 windows are common
+FIVES = (TAPS_5P, SLIDE_5, DESCEND_5)  # large, so only where 5 x 5 windows are common
 EXTREME = (*BASIC, *FAST, DESCEND_5, LADDER, BANDS)
 
 
@@ -165,7 +166,7 @@ def _reducer(
 def _extrema() -> Iterator[tuple[Reducer, ...]]:
     for fold in ("max", "min"):
         # Many channels mean a network, and those take no min.
-        families = (*EXTREME, SLIDE_5) if fold == "max" else EXTREME
+        families = (*EXTREME, TAPS_5P, SLIDE_5) if fold == "max" else EXTREME
         of_f32 = (*families, PATCHES) if fold == "max" else families
         for dtype, encodings in ENCODINGS.items():
             if fold == "min" and DTYPES[dtype].bits < 32:
@@ -177,7 +178,7 @@ def _extrema() -> Iterator[tuple[Reducer, ...]]:
                 for how, lane in encodings
             )
         yield (_reducer("f32", f"hasty{fold}", "f32", "f32", of_f32, "extremum", "native"),)
-    yield (_reducer("h16", "max", "s16", "s16", (*EXTREME, SLIDE_5), "extremum", "half_key"),)
+    yield (_reducer("h16", "max", "s16", "s16", (*EXTREME, TAPS_5P, SLIDE_5), "extremum", "half_key"),)
     for lane in ("u8", "s16"):
         yield (_reducer(f"x{lane[1:]}", "max", lane, lane, EXTREME, "extremum", "inverted"),)
     for lane in ("s32", "s64"):  # k32 and k64 have their other families, where decoding counts for less

@@ -19,15 +19,18 @@ void simdpool_s16tou8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 4 * count <= a.channels; c += 4 * count) {
       vec v0 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 0 * count, count * 2, 16)));
       vec v1 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 1 * count, count * 2, 16)));
       vec v2 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 2 * count, count * 2, 16)));
       vec v3 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 3 * count, count * 2, 16)));
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);
+      }
       uint8_t* const target = (uint8_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_8(v_even_8(v_in_order_16(v_even_16(v_f32_to_s32(v0), v_f32_to_s32(v1))), v_in_order_16(v_even_16(v_f32_to_s32(v2), v_f32_to_s32(v3))))), sizeof(vec));
     }
@@ -71,15 +74,18 @@ void simdpool_s16tos8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 4 * count <= a.channels; c += 4 * count) {
       vec v0 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 0 * count, count * 2, 16)));
       vec v1 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 1 * count, count * 2, 16)));
       vec v2 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 2 * count, count * 2, 16)));
       vec v3 = v_s32_to_f32(v_s16_to_s32(v_load(sums + y * a.rows.input + c + 3 * count, count * 2, 16)));
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);
+      }
       int8_t* const target = (int8_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_8(v_even_8(v_in_order_16(v_even_16(v_f32_to_s32(v0), v_f32_to_s32(v1))), v_in_order_16(v_even_16(v_f32_to_s32(v2), v_f32_to_s32(v3))))), sizeof(vec));
     }
@@ -163,15 +169,18 @@ void simdpool_u16tou8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 4 * count <= a.channels; c += 4 * count) {
       vec v0 = v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c + 0 * count, count * 2, 16)));
       vec v1 = v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c + 1 * count, count * 2, 16)));
       vec v2 = v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c + 2 * count, count * 2, 16)));
       vec v3 = v_s32_to_f32(v_u16_to_s32(v_load(sums + y * a.rows.input + c + 3 * count, count * 2, 16)));
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);
+      }
       uint8_t* const target = (uint8_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_8(v_even_8(v_in_order_16(v_even_16(v_f32_to_s32(v0), v_f32_to_s32(v1))), v_in_order_16(v_even_16(v_f32_to_s32(v2), v_f32_to_s32(v3))))), sizeof(vec));
     }
@@ -255,15 +264,18 @@ void simdpool_f32tou8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 4 * count <= a.channels; c += 4 * count) {
       vec v0 = v_load(sums + y * a.rows.input + c + 0 * count, count * 4, 32);
       vec v1 = v_load(sums + y * a.rows.input + c + 1 * count, count * 4, 32);
       vec v2 = v_load(sums + y * a.rows.input + c + 2 * count, count * 4, 32);
       vec v3 = v_load(sums + y * a.rows.input + c + 3 * count, count * 4, 32);
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);
+      }
       uint8_t* const target = (uint8_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_8(v_even_8(v_in_order_16(v_even_16(v_f32_to_s32(v0), v_f32_to_s32(v1))), v_in_order_16(v_even_16(v_f32_to_s32(v2), v_f32_to_s32(v3))))), sizeof(vec));
     }
@@ -307,15 +319,18 @@ void simdpool_f32tos8_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 4 * count <= a.channels; c += 4 * count) {
       vec v0 = v_load(sums + y * a.rows.input + c + 0 * count, count * 4, 32);
       vec v1 = v_load(sums + y * a.rows.input + c + 1 * count, count * 4, 32);
       vec v2 = v_load(sums + y * a.rows.input + c + 2 * count, count * 4, 32);
       vec v3 = v_load(sums + y * a.rows.input + c + 3 * count, count * 4, 32);
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32)), v2 = v_div_f32(v2, v_load(divisors + c + 2 * count, count * 4, 32)), v3 = v_div_f32(v3, v_load(divisors + c + 3 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor), v2 = v_div_f32(v2, row_divisor), v3 = v_div_f32(v3, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor), v2 = v_mul_f32(v2, row_divisor), v3 = v_mul_f32(v3, row_divisor);
+      }
       int8_t* const target = (int8_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_8(v_even_8(v_in_order_16(v_even_16(v_f32_to_s32(v0), v_f32_to_s32(v1))), v_in_order_16(v_even_16(v_f32_to_s32(v2), v_f32_to_s32(v3))))), sizeof(vec));
     }
@@ -359,13 +374,16 @@ void simdpool_f32tou16_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 2 * count <= a.channels; c += 2 * count) {
       vec v0 = v_load(sums + y * a.rows.input + c + 0 * count, count * 4, 32);
       vec v1 = v_load(sums + y * a.rows.input + c + 1 * count, count * 4, 32);
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);
+      }
       uint16_t* const target = (uint16_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_16(v_even_16(v_f32_to_s32(v0), v_f32_to_s32(v1))), sizeof(vec));
     }
@@ -409,13 +427,16 @@ void simdpool_f32tos16_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 2 * count <= a.channels; c += 2 * count) {
       vec v0 = v_load(sums + y * a.rows.input + c + 0 * count, count * 4, 32);
       vec v1 = v_load(sums + y * a.rows.input + c + 1 * count, count * 4, 32);
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);
+      }
       int16_t* const target = (int16_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_16(v_even_16(v_f32_to_s32(v0), v_f32_to_s32(v1))), sizeof(vec));
     }
@@ -459,13 +480,16 @@ void simdpool_f32tof16_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 2 * count <= a.channels; c += 2 * count) {
       vec v0 = v_load(sums + y * a.rows.input + c + 0 * count, count * 4, 32);
       vec v1 = v_load(sums + y * a.rows.input + c + 1 * count, count * 4, 32);
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);
+      }
       uint16_t* const target = (uint16_t*) output + y * a.rows.output + c;
       v_store_all(target, v_f32_to_f16(v0), sizeof(vec) / 2), v_store_all(target + count, v_f32_to_f16(v1), sizeof(vec) / 2);
     }
@@ -509,13 +533,16 @@ void simdpool_f32tobf16_finish_ukernel_finish__avx2_u8(
     if (divisors) memcpy(&divisor_bits, divisors, sizeof divisor_bits);
     const vec row_divisor = v_splat_32(divisor_bits);
     ptrdiff_t c = 0;
+    const bool divides = opaque(a.per_channel || divisor_bits != 0x3f800000);  // by anything but 1
     // Narrowing costs less for a whole vector of outputs.
     for (const ptrdiff_t count = 8; !counts && !clamps && c + 2 * count <= a.channels; c += 2 * count) {
       vec v0 = v_load(sums + y * a.rows.input + c + 0 * count, count * 4, 32);
       vec v1 = v_load(sums + y * a.rows.input + c + 1 * count, count * 4, 32);
-      if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
-      else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
-      else if (divisor_bits != 0x3f800000) v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);  // unless by 1
+      if (divides) {
+        if (a.per_channel) v0 = v_div_f32(v0, v_load(divisors + c + 0 * count, count * 4, 32)), v1 = v_div_f32(v1, v_load(divisors + c + 1 * count, count * 4, 32));
+        else if (divide) v0 = v_div_f32(v0, row_divisor), v1 = v_div_f32(v1, row_divisor);
+        else v0 = v_mul_f32(v0, row_divisor), v1 = v_mul_f32(v1, row_divisor);
+      }
       uint16_t* const target = (uint16_t*) output + y * a.rows.output + c;
       v_store_all(target, v_in_order_16(v_odd_16(v_near_bf16(v_without_payload(v0)), v_near_bf16(v_without_payload(v1)))), sizeof(vec));
     }

@@ -1843,6 +1843,68 @@ void simdpool_u8_maxpool_minmax_ukernel_descend_5s1__avx512_u64(
   }
 }
 
+void simdpool_u8_maxpool_minmax_ukernel_5p__avx512_u64(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    u8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct u8_max state = u8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 64;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
+      const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), least(channels, 63));
+      const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), least(channels, 63));
+      const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), least(channels, 63));
+      const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), least(channels, 63));
+      const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), least(channels, 63));
+      u8_max_store(&state, output, 0, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4))), least(channels, 63));
+    } else {
+      ptrdiff_t step = 64;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) step -= skew((const void*) (i4 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
+        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
+        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
+        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
+        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 64);
+        const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), 64);
+        u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4))), 64);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
+      const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 64);
+      const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 64);
+      const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 64);
+      const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 64);
+      const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), 64);
+      u8_max_store(&state, output, last, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4))), 64);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u8_max_slide5s1 {
   const uint8_t* rows[6];
@@ -3817,6 +3879,68 @@ void simdpool_s8_maxpool_minmax_ukernel_descend_5s1__avx512_u64(
           s8_max_descend5s1_edge(a, io, params, plane, least(first + i * 64, last), top, stop, partials + i * 4);
         }
       }
+    }
+  }
+}
+
+void simdpool_s8_maxpool_minmax_ukernel_5p__avx512_u64(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    s8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s8_max state = s8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 64;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int8_t));
+      const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), least(channels, 63));
+      const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), least(channels, 63));
+      const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), least(channels, 63));
+      const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), least(channels, 63));
+      const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), least(channels, 63));
+      s8_max_store(&state, output, 0, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4))), least(channels, 63));
+    } else {
+      ptrdiff_t step = 64;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 384) step -= skew((const void*) (i4 + input_offset), 64) / 1;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 64) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
+        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
+        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
+        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
+        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 64);
+        const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), 64);
+        s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4))), 64);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
+      const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 64);
+      const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 64);
+      const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 64);
+      const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 64);
+      const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), 64);
+      s8_max_store(&state, output, last, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4))), 64);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
     }
   }
 }
@@ -6313,6 +6437,68 @@ void simdpool_u16_maxpool_minmax_ukernel_ladder__avx512_u32(
   (shifts[4] ? u16_max_ladder5 : shifts[3] ? u16_max_ladder4 : u16_max_ladder3)(&args->ladder, io, params);
 }
 
+void simdpool_u16_maxpool_minmax_ukernel_5p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    u16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct u16_max state = u16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint16_t));
+      const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), least(channels, 31));
+      const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), least(channels, 31));
+      const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), least(channels, 31));
+      const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), least(channels, 31));
+      u16_max_store(&state, output, 0, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4))), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) step -= skew((const void*) (i4 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
+        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
+        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
+        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
+        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
+        const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), 32);
+        u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4))), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
+      const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 32);
+      const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 32);
+      const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 32);
+      const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 32);
+      const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), 32);
+      u16_max_store(&state, output, last, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4))), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u16_max_slide5s1 {
   const uint16_t* rows[6];
@@ -8803,6 +8989,68 @@ void simdpool_s16_maxpool_minmax_ukernel_ladder__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const ptrdiff_t* const shifts = args->ladder.shifts;
   (shifts[4] ? s16_max_ladder5 : shifts[3] ? s16_max_ladder4 : s16_max_ladder3)(&args->ladder, io, params);
+}
+
+void simdpool_s16_maxpool_minmax_ukernel_5p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    s16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s16_max state = s16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
+      const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
+      const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
+      const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
+      const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), least(channels, 31));
+      s16_max_store(&state, output, 0, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4))), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) step -= skew((const void*) (i4 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+        const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), 32);
+        s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4))), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+      const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+      const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+      const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+      const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), 32);
+      s16_max_store(&state, output, last, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4))), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
 }
 
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
@@ -11773,6 +12021,68 @@ void simdpool_f32_maxpool_minmax_ukernel_ladder__avx512_u16(
   (shifts[4] ? f32_max_ladder5 : shifts[3] ? f32_max_ladder4 : f32_max_ladder3)(&args->ladder, io, params);
 }
 
+void simdpool_f32_maxpool_minmax_ukernel_5p__avx512_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    f32_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f32_max state = f32_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
+      const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), least(channels, 15));
+      const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), least(channels, 15));
+      const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), least(channels, 15));
+      const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), least(channels, 15));
+      const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), least(channels, 15));
+      f32_max_store(&state, output, 0, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4))), least(channels, 15));
+    } else {
+      ptrdiff_t step = 16;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) step -= skew((const void*) (i4 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
+        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 16);
+        const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), 16);
+        f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4))), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(float));
+      const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 16);
+      const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 16);
+      const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 16);
+      const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 16);
+      const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), 16);
+      f32_max_store(&state, output, last, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4))), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f32_max_slide5s1 {
   const float* rows[6];
@@ -14326,6 +14636,68 @@ void simdpool_f64_maxpool_minmax_ukernel_ladder__avx512_u8(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const ptrdiff_t* const shifts = args->ladder.shifts;
   (shifts[4] ? f64_max_ladder5 : shifts[3] ? f64_max_ladder4 : f64_max_ladder3)(&args->ladder, io, params);
+}
+
+void simdpool_f64_maxpool_minmax_ukernel_5p__avx512_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    f64_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f64_max state = f64_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(double));
+      const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), least(channels, 7));
+      const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), least(channels, 7));
+      const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), least(channels, 7));
+      const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), least(channels, 7));
+      const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), least(channels, 7));
+      f64_max_store(&state, output, 0, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, f64_max_fold(v3, v4))), least(channels, 7));
+    } else {
+      ptrdiff_t step = 8;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 48) step -= skew((const void*) (i4 + input_offset), 64) / 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
+        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
+        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
+        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
+        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 8);
+        const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), 8);
+        f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, f64_max_fold(v3, v4))), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(double));
+      const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 8);
+      const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 8);
+      const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 8);
+      const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 8);
+      const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), 8);
+      f64_max_store(&state, output, last, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, f64_max_fold(v3, v4))), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
 }
 
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
@@ -16897,6 +17269,68 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_ladder__avx512_u16(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const ptrdiff_t* const shifts = args->ladder.shifts;
   (shifts[4] ? f32_hastymax_ladder5 : shifts[3] ? f32_hastymax_ladder4 : f32_hastymax_ladder3)(&args->ladder, io, params);
+}
+
+void simdpool_f32_hastymaxpool_minmax_ukernel_5p__avx512_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    f32_hastymax_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
+      const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), least(channels, 15));
+      const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), least(channels, 15));
+      const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), least(channels, 15));
+      const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), least(channels, 15));
+      const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), least(channels, 15));
+      f32_hastymax_store(&state, output, 0, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4))), least(channels, 15));
+    } else {
+      ptrdiff_t step = 16;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) step -= skew((const void*) (i4 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
+        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 16);
+        const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), 16);
+        f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4))), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(float));
+      const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 16);
+      const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 16);
+      const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 16);
+      const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 16);
+      const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), 16);
+      f32_hastymax_store(&state, output, last, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4))), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
 }
 
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
@@ -19475,6 +19909,68 @@ void simdpool_h16_maxpool_minmax_ukernel_ladder__avx512_u32(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
   const ptrdiff_t* const shifts = args->ladder.shifts;
   (shifts[4] ? h16_max_ladder5 : shifts[3] ? h16_max_ladder4 : h16_max_ladder3)(&args->ladder, io, params);
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_5p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5) {
+    h16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct h16_max state = h16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), least(channels, 31));
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), least(channels, 31));
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), least(channels, 31));
+      const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), least(channels, 31));
+      h16_max_store(&state, output, 0, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4))), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 192) step -= skew((const void*) (i4 + input_offset), 64) / 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+        const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+        const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+        const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+        const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 32);
+        h16_max_store(&state, output, c, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4))), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 32);
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 32);
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 32);
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 32);
+      const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 32);
+      h16_max_store(&state, output, last, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4))), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
 }
 
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.

@@ -2126,6 +2126,65 @@ void simdpool_u8_sumpool_minmax_ukernel_gather_2x2__avx512_u32(
   }
 }
 
+void simdpool_u8_sumpool_minmax_ukernel_5p__avx512_u32(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements != 5) {
+    u8_sum_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct u8_sum state = u8_sum_prepare(params);
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[1];
+  uintptr_t i2 = (uintptr_t) input[2];
+  uintptr_t i3 = (uintptr_t) input[3];
+  uintptr_t i4 = (uintptr_t) input[4];
+  const ptrdiff_t last = (ptrdiff_t) channels - 32;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(uint8_t));
+      const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), least(channels, 31));
+      const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), least(channels, 31));
+      const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), least(channels, 31));
+      const vec v3 = u8_sum_load(&state, (const uint8_t*) (i3 + offset), least(channels, 31));
+      const vec v4 = u8_sum_load(&state, (const uint8_t*) (i4 + offset), least(channels, 31));
+      u8_sum_store(&state, output, 0, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4))), least(channels, 31));
+    } else {
+      ptrdiff_t step = 32;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 32) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
+        const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
+        const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
+        const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
+        const vec v3 = u8_sum_load(&state, (const uint8_t*) (i3 + offset), 32);
+        const vec v4 = u8_sum_load(&state, (const uint8_t*) (i4 + offset), 32);
+        u8_sum_store(&state, output, c, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4))), 32);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
+      const vec v0 = u8_sum_load(&state, (const uint8_t*) (i0 + offset), 32);
+      const vec v1 = u8_sum_load(&state, (const uint8_t*) (i1 + offset), 32);
+      const vec v2 = u8_sum_load(&state, (const uint8_t*) (i2 + offset), 32);
+      const vec v3 = u8_sum_load(&state, (const uint8_t*) (i3 + offset), 32);
+      const vec v4 = u8_sum_load(&state, (const uint8_t*) (i4 + offset), 32);
+      u8_sum_store(&state, output, last, u8_sum_fold(u8_sum_fold(v0, v1), u8_sum_fold(v2, u8_sum_fold(v3, v4))), 32);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[1];
+      i2 = (uintptr_t) input[2];
+      i3 = (uintptr_t) input[3];
+      i4 = (uintptr_t) input[4];
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct u8_sum_slide5s1 {
   const uint8_t* rows[6];
@@ -16451,6 +16510,67 @@ void simdpool_f32_sumpool_minmax_ukernel_gather_2x2__avx512_u16(
         const vec result = f32_sum_fold(v0, v1);
         f32_sum_store(&state, output, out + block->output, result, room - block->output);
       }
+    }
+  }
+}
+
+void simdpool_f32_sumpool_minmax_ukernel_5p__avx512_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements != 5) {
+    f32_sum_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f32_sum state = f32_sum_prepare(params);
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[1];
+  uintptr_t i2 = (uintptr_t) input[2];
+  uintptr_t i3 = (uintptr_t) input[3];
+  uintptr_t i4 = (uintptr_t) input[4];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    if (last < 0) {
+      const size_t offset = opaque(input_offset + 0 * sizeof(float));
+      const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), least(channels, 15));
+      const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), least(channels, 15));
+      const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), least(channels, 15));
+      const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), least(channels, 15));
+      const vec v4 = f32_sum_load(&state, (const float*) (i4 + offset), least(channels, 15));
+      f32_sum_store(&state, output, 0, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4))), least(channels, 15));
+    } else {
+      ptrdiff_t step = 16;
+      // After its first vector, a long run goes on from a multiple of the vector's size.
+      if (last >= 96) step -= skew((const void*) (i4 + input_offset), 64) / 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
+        const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
+        const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
+        const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
+        const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 16);
+        const vec v4 = f32_sum_load(&state, (const float*) (i4 + offset), 16);
+        f32_sum_store(&state, output, c, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4))), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(float));
+      const vec v0 = f32_sum_load(&state, (const float*) (i0 + offset), 16);
+      const vec v1 = f32_sum_load(&state, (const float*) (i1 + offset), 16);
+      const vec v2 = f32_sum_load(&state, (const float*) (i2 + offset), 16);
+      const vec v3 = f32_sum_load(&state, (const float*) (i3 + offset), 16);
+      const vec v4 = f32_sum_load(&state, (const float*) (i4 + offset), 16);
+      f32_sum_store(&state, output, last, f32_sum_fold(f32_sum_fold(v0, v1), f32_sum_fold(v2, f32_sum_fold(v3, v4))), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[1];
+      i2 = (uintptr_t) input[2];
+      i3 = (uintptr_t) input[3];
+      i4 = (uintptr_t) input[4];
     }
   }
 }

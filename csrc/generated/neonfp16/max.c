@@ -1921,6 +1921,58 @@ void simdpool_f16_maxpool_minmax_ukernel_descend_5s1__neonfp16_u8(
   }
 }
 
+void simdpool_f16_maxpool_minmax_ukernel_5p__neonfp16_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 8) {
+    f16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f16_max state = f16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
+        const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
+        const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
+        const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
+        const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 8);
+        const vec v4 = f16_max_load(&state, (const uint16_t*) (i4 + offset), 8);
+        f16_max_store(&state, output, c, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4))), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
+      const vec v0 = f16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
+      const vec v1 = f16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
+      const vec v2 = f16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
+      const vec v3 = f16_max_load(&state, (const uint16_t*) (i3 + offset), 8);
+      const vec v4 = f16_max_load(&state, (const uint16_t*) (i4 + offset), 8);
+      f16_max_store(&state, output, last, f16_max_fold(f16_max_fold(v0, v1), f16_max_fold(v2, f16_max_fold(v3, v4))), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // Two rows of outputs in the making. `earlier` has the folds of the last 4 columns for each vector of channels.
 struct f16_max_slide5s1 {
   const uint16_t* rows[6];

@@ -869,6 +869,58 @@ void simdpool_u8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
   }
 }
 
+void simdpool_u8_maxpool_minmax_ukernel_5p__sse2_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 16) {
+    u8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct u8_max state = u8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    {
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint8_t));
+        const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
+        const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
+        const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
+        const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 16);
+        const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), 16);
+        u8_max_store(&state, output, c, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4))), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(uint8_t));
+      const vec v0 = u8_max_load(&state, (const uint8_t*) (i0 + offset), 16);
+      const vec v1 = u8_max_load(&state, (const uint8_t*) (i1 + offset), 16);
+      const vec v2 = u8_max_load(&state, (const uint8_t*) (i2 + offset), 16);
+      const vec v3 = u8_max_load(&state, (const uint8_t*) (i3 + offset), 16);
+      const vec v4 = u8_max_load(&state, (const uint8_t*) (i4 + offset), 16);
+      u8_max_store(&state, output, last, u8_max_fold(u8_max_fold(v0, v1), u8_max_fold(v2, u8_max_fold(v3, v4))), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // ---- s8_max -------------------------------------------------------------------------------------
 
 // This ISA orders u8 but not s8. Flipping the sign bit turns one order into the other.
@@ -1736,6 +1788,58 @@ void simdpool_s8_maxpool_minmax_ukernel_unzip_4s4__sse2_u16(
   }
 }
 
+void simdpool_s8_maxpool_minmax_ukernel_5p__sse2_u16(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 16) {
+    s8_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s8_max state = s8_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 16;
+  for (;;) {
+    {
+      ptrdiff_t step = 16;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 16) {
+        const size_t offset = opaque(input_offset + c * sizeof(int8_t));
+        const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
+        const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
+        const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
+        const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 16);
+        const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), 16);
+        s8_max_store(&state, output, c, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4))), 16);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int8_t));
+      const vec v0 = s8_max_load(&state, (const int8_t*) (i0 + offset), 16);
+      const vec v1 = s8_max_load(&state, (const int8_t*) (i1 + offset), 16);
+      const vec v2 = s8_max_load(&state, (const int8_t*) (i2 + offset), 16);
+      const vec v3 = s8_max_load(&state, (const int8_t*) (i3 + offset), 16);
+      const vec v4 = s8_max_load(&state, (const int8_t*) (i4 + offset), 16);
+      s8_max_store(&state, output, last, s8_max_fold(s8_max_fold(v0, v1), s8_max_fold(v2, s8_max_fold(v3, v4))), 16);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // ---- u16_max ------------------------------------------------------------------------------------
 
 // This ISA orders s16 but not u16. Flipping the sign bit turns one order into the other.
@@ -2573,6 +2677,58 @@ void simdpool_u16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
   }
 }
 
+void simdpool_u16_maxpool_minmax_ukernel_5p__sse2_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 8) {
+    u16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct u16_max state = u16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(uint16_t));
+        const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
+        const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
+        const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
+        const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 8);
+        const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), 8);
+        u16_max_store(&state, output, c, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4))), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(uint16_t));
+      const vec v0 = u16_max_load(&state, (const uint16_t*) (i0 + offset), 8);
+      const vec v1 = u16_max_load(&state, (const uint16_t*) (i1 + offset), 8);
+      const vec v2 = u16_max_load(&state, (const uint16_t*) (i2 + offset), 8);
+      const vec v3 = u16_max_load(&state, (const uint16_t*) (i3 + offset), 8);
+      const vec v4 = u16_max_load(&state, (const uint16_t*) (i4 + offset), 8);
+      u16_max_store(&state, output, last, u16_max_fold(u16_max_fold(v0, v1), u16_max_fold(v2, u16_max_fold(v3, v4))), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // ---- s16_max ------------------------------------------------------------------------------------
 
 struct s16_max {
@@ -3405,6 +3561,58 @@ void simdpool_s16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const vec pairs1 = s16_max_fold_pairs(low1, high1);
       const vec result = s16_max_fold_pairs(pairs0, pairs1);
       s16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_s16_maxpool_minmax_ukernel_5p__sse2_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 8) {
+    s16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct s16_max state = s16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
+        const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
+        const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
+        const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 8);
+        const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), 8);
+        s16_max_store(&state, output, c, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4))), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = s16_max_load(&state, (const int16_t*) (i0 + offset), 8);
+      const vec v1 = s16_max_load(&state, (const int16_t*) (i1 + offset), 8);
+      const vec v2 = s16_max_load(&state, (const int16_t*) (i2 + offset), 8);
+      const vec v3 = s16_max_load(&state, (const int16_t*) (i3 + offset), 8);
+      const vec v4 = s16_max_load(&state, (const int16_t*) (i4 + offset), 8);
+      s16_max_store(&state, output, last, s16_max_fold(s16_max_fold(v0, v1), s16_max_fold(v2, s16_max_fold(v3, v4))), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
     }
   }
 }
@@ -4617,6 +4825,58 @@ void simdpool_f32_maxpool_minmax_ukernel_unzip_4s4__sse2_u4(
   }
 }
 
+void simdpool_f32_maxpool_minmax_ukernel_5p__sse2_u4(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 4) {
+    f32_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f32_max state = f32_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  for (;;) {
+    {
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
+        const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
+        const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
+        const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
+        const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 4);
+        const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), 4);
+        f32_max_store(&state, output, c, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4))), 4);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(float));
+      const vec v0 = f32_max_load(&state, (const float*) (i0 + offset), 4);
+      const vec v1 = f32_max_load(&state, (const float*) (i1 + offset), 4);
+      const vec v2 = f32_max_load(&state, (const float*) (i2 + offset), 4);
+      const vec v3 = f32_max_load(&state, (const float*) (i3 + offset), 4);
+      const vec v4 = f32_max_load(&state, (const float*) (i4 + offset), 4);
+      f32_max_store(&state, output, last, f32_max_fold(f32_max_fold(v0, v1), f32_max_fold(v2, f32_max_fold(v3, v4))), 4);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+    }
+  }
+}
+
 // ---- f64_max ------------------------------------------------------------------------------------
 
 struct f64_max {
@@ -5372,6 +5632,58 @@ void simdpool_f64_maxpool_minmax_ukernel_unzip_4s4__sse2_u2(
       const vec pairs1 = f64_max_fold_pairs(low1, high1);
       const vec result = f64_max_fold_pairs(pairs0, pairs1);
       f64_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_f64_maxpool_minmax_ukernel_5p__sse2_u2(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 2) {
+    f64_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f64_max state = f64_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 2;
+  for (;;) {
+    {
+      ptrdiff_t step = 2;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 2) {
+        const size_t offset = opaque(input_offset + c * sizeof(double));
+        const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
+        const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
+        const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
+        const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 2);
+        const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), 2);
+        f64_max_store(&state, output, c, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, f64_max_fold(v3, v4))), 2);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(double));
+      const vec v0 = f64_max_load(&state, (const double*) (i0 + offset), 2);
+      const vec v1 = f64_max_load(&state, (const double*) (i1 + offset), 2);
+      const vec v2 = f64_max_load(&state, (const double*) (i2 + offset), 2);
+      const vec v3 = f64_max_load(&state, (const double*) (i3 + offset), 2);
+      const vec v4 = f64_max_load(&state, (const double*) (i4 + offset), 2);
+      f64_max_store(&state, output, last, f64_max_fold(f64_max_fold(v0, v1), f64_max_fold(v2, f64_max_fold(v3, v4))), 2);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
     }
   }
 }
@@ -6211,6 +6523,58 @@ void simdpool_f32_hastymaxpool_minmax_ukernel_unzip_4s4__sse2_u4(
       const vec pairs1 = f32_hastymax_fold_pairs(low1, high1);
       const vec result = f32_hastymax_fold_pairs(pairs0, pairs1);
       f32_hastymax_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_f32_hastymaxpool_minmax_ukernel_5p__sse2_u4(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 4) {
+    f32_hastymax_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct f32_hastymax state = f32_hastymax_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 4;
+  for (;;) {
+    {
+      ptrdiff_t step = 4;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 4) {
+        const size_t offset = opaque(input_offset + c * sizeof(float));
+        const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
+        const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
+        const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
+        const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 4);
+        const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), 4);
+        f32_hastymax_store(&state, output, c, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4))), 4);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(float));
+      const vec v0 = f32_hastymax_load(&state, (const float*) (i0 + offset), 4);
+      const vec v1 = f32_hastymax_load(&state, (const float*) (i1 + offset), 4);
+      const vec v2 = f32_hastymax_load(&state, (const float*) (i2 + offset), 4);
+      const vec v3 = f32_hastymax_load(&state, (const float*) (i3 + offset), 4);
+      const vec v4 = f32_hastymax_load(&state, (const float*) (i4 + offset), 4);
+      f32_hastymax_store(&state, output, last, f32_hastymax_fold(f32_hastymax_fold(v0, v1), f32_hastymax_fold(v2, f32_hastymax_fold(v3, v4))), 4);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
     }
   }
 }
@@ -7068,6 +7432,58 @@ void simdpool_h16_maxpool_minmax_ukernel_unzip_4s4__sse2_u8(
       const vec pairs1 = h16_max_fold_pairs(low1, high1);
       const vec result = h16_max_fold_pairs(pairs0, pairs1);
       h16_max_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
+void simdpool_h16_maxpool_minmax_ukernel_5p__sse2_u8(
+    size_t output_pixels, size_t kernel_elements, size_t channels, const void* const* input,
+    size_t input_offset, size_t input_pixel_stride, void* output, size_t input_increment,
+    size_t output_increment, const struct simdpool_params* params) {
+  if (kernel_elements > 5 || channels < 8) {
+    h16_max_any_taps(output_pixels, kernel_elements, channels, input, input_offset, input_pixel_stride, output,
+        input_increment, output_increment, params);
+    return;
+  }
+  const struct h16_max state = h16_max_prepare(params);
+  // Missing taps repeat the first.
+  uintptr_t i0 = (uintptr_t) input[0];
+  uintptr_t i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+  uintptr_t i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+  uintptr_t i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+  uintptr_t i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
+  const ptrdiff_t last = (ptrdiff_t) channels - 8;
+  for (;;) {
+    {
+      ptrdiff_t step = 8;
+      for (ptrdiff_t c = 0; c < last; c += step, step = 8) {
+        const size_t offset = opaque(input_offset + c * sizeof(int16_t));
+        const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 8);
+        const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 8);
+        const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 8);
+        const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 8);
+        const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 8);
+        h16_max_store(&state, output, c, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4))), 8);
+      }
+      // The last vector may overlap the one before.
+      const size_t offset = opaque(input_offset + last * sizeof(int16_t));
+      const vec v0 = h16_max_load(&state, (const int16_t*) (i0 + offset), 8);
+      const vec v1 = h16_max_load(&state, (const int16_t*) (i1 + offset), 8);
+      const vec v2 = h16_max_load(&state, (const int16_t*) (i2 + offset), 8);
+      const vec v3 = h16_max_load(&state, (const int16_t*) (i3 + offset), 8);
+      const vec v4 = h16_max_load(&state, (const int16_t*) (i4 + offset), 8);
+      h16_max_store(&state, output, last, h16_max_fold(h16_max_fold(v0, v1), h16_max_fold(v2, h16_max_fold(v3, v4))), 8);
+    }
+    if (--output_pixels == 0) return;
+    input = (const void* const*) ((const char*) input + input_increment);
+    input_offset += input_pixel_stride;
+    output = (char*) output + output_increment;
+    if (UNLIKELY(input_increment != 0)) {
+      i0 = (uintptr_t) input[0];
+      i1 = (uintptr_t) input[kernel_elements > 1 ? 1 : 0];
+      i2 = (uintptr_t) input[kernel_elements > 2 ? 2 : 0];
+      i3 = (uintptr_t) input[kernel_elements > 3 ? 3 : 0];
+      i4 = (uintptr_t) input[kernel_elements > 4 ? 4 : 0];
     }
   }
 }

@@ -50,7 +50,7 @@ def taps(job: Pass, forced: bool) -> View | None:
         if not job.fills_a_vector and job.has_dense_rows and not is_flat:
             return None  # gather or spans, which load and store whole vectors all the same
         has_blocks = job.reducer == "f32_sum" and job.channels > 2 * job.lanes  # which take any number
-        is_unrolled = job.arithmetic.idempotent or not 4 < job.taps < 9
+        is_unrolled = job.arithmetic.idempotent or job.taps > 8 or job.kernels("taps", f"{job.taps}p")
         if len(job.axes) == 1 and not (is_unrolled or has_blocks or job.is_narrow):
             return None
     target = job.commit("taps")
@@ -108,7 +108,10 @@ def scan(job: Pass, forced: bool) -> View | None:
     choices = [kernel for kernel in job.kernels("scan") if kernel.lanes <= job.channels]
     # Over few channels, `taps` does better with five, unless each of its loads has to widen.
     widens = job.arithmetic.result(job.source) != job.source.kind
-    fewest_taps = 5 if widens or job.channels >= 4 * job.lanes else 6
+    # Nor does a scan keep to the order of memory, which counts where its stores leave the cache.
+    is_last = job.target.buffer != SCRATCH and job.arithmetic.loads_cheaply(job.source, job.taps)
+    is_wide = job.channels >= 4 * job.lanes and not (is_last and job.kernels("taps", "5p"))
+    fewest_taps = 5 if widens or is_wide else 6
     if job.channels < 4 * job.lanes and own(job.loops, 1)[-1][0] < 3 and job.arithmetic.idempotent:
         fewest_taps = MOST_RUNS + 1  # it needs four vectors or four rows to keep busy
     is_quickest = min(w.taps, 2 * w.outputs) >= fewest_taps and not doubles_along_rows(job)
