@@ -27,7 +27,7 @@ def _adds_whole_windows(job: Pass) -> bool:
     if job.arithmetic.idempotent or len(job.axes) < 2 or job.lanes == 1 or job.channels < 2 * job.lanes:
         return False
     reads = rereads(job.axes)
-    most_reads = 3 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
+    most_reads = 8 if job.source.itemsize == 1 else 2  # sums of bytes would have to widen for a second pass
     most_taps = min(_most_added(job, chains=16), _MOST_ADDED)
     return reads <= most_reads and job.taps <= most_taps and segment_count(job.axes) <= MOST_STEPS
 
