@@ -50,7 +50,7 @@ struct simdpool_params {
 // ---- taps: maxpool_9p and its kin ----------------------------------------------------------
 //
 // Each output pixel is the clamped fold of its taps, channel by channel. A 9p kernel takes any
-// number of taps, max and min nine to a pass; a sum also takes none. A 2p, 3p or 4p kernel is the same, but
+// number of taps, max and min nine to a pass; a sum also takes none. A 1p to 5p kernel is the same, but
 // fastest with that many.
 typedef void simdpool_taps_kernel(
     size_t output_pixels,       // pixels to make, above 0

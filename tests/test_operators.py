@@ -135,6 +135,17 @@ def test_sliding_sums_of_16_bit_integers_widen_before_they_outgrow_float32(dtype
     assert np.array_equal(simdpool.avg_pool(x, 31, stride=1, axes=(0, 1)), np.rint(sums / 31**2))
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "int16", "float16", "float32"])
+@pytest.mark.parametrize("operator", ["MaxPool", "AvgPool"])
+def test_a_stride_and_a_dilation_with_a_common_factor(operator, dtype, isa):
+    """The cells in no window are dropped first. The padding decides which those are."""
+    geometries = itertools.product(((2, 2), (6, 4), (3, 9)), (0, 1, 2, 5))
+    for seed, ((stride, dilation), padding) in enumerate(geometries):
+        window = dict(kernel=5, stride=stride, dilation=dilation, padding=padding, ceil_mode=seed % 2 == 0)
+        case = Case(operator, (2, 90 + seed), dtype, window | {"axes": (1,)}, "peaks", seed)
+        check_forward(case, Setting(isa, flush=["start", "end"][seed % 2]))
+
+
 @pytest.mark.parametrize("shape, axes", [((3, 4, 20, 20), (1, 2, 3)), ((2, 4, 20, 20, 1), (1, 2, 3))])
 def test_global_pooling_of_one_channel_takes_one_pass(shape, axes):
     plan = simdpool.AdaptiveMaxPool(1, axes=axes).explain(np.zeros(shape, np.float32))

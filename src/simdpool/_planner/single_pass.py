@@ -45,12 +45,14 @@ def taps(job: Pass, forced: bool) -> View | None:
         if job.is_narrow and run < 1 and len(job.axes) > 1 and job.kernels("gather"):
             return None
         doubles = job.arithmetic.idempotent and job.source.itemsize < 4 and last.step == len(job.axes) == 1
-        if job.taps > 4 and (is_quicker_by_rows(job) or (doubles and job.is_narrow and run >= 64)):
+        has_5p = job.taps == 5 and bool(job.kernels("taps", "5p"))
+        doubles = doubles and job.is_narrow and run >= 64 and not has_5p
+        if job.taps > 4 and (is_quicker_by_rows(job) or doubles):
             return None  # two short passes load less
         if not job.fills_a_vector and job.has_dense_rows and not is_flat:
             return None  # gather or spans, which load and store whole vectors all the same
         has_blocks = job.reducer == "f32_sum" and job.channels > 2 * job.lanes  # which take any number
-        is_unrolled = job.arithmetic.idempotent or job.taps > 8 or job.kernels("taps", f"{job.taps}p")
+        is_unrolled = job.arithmetic.idempotent or has_5p or not 4 < job.taps < 9
         if len(job.axes) == 1 and not (is_unrolled or has_blocks or job.is_narrow):
             return None
     target = job.commit("taps")

@@ -103,6 +103,8 @@ def _widened_square(job: Pass) -> View | None:
     w, kind, isa = squares.square(job), job.source.kind, job.program.settings.isa
     if not w or (w.kernel, w.stride) != (5, 1) or not job.is_narrow or job.kernels("descend", "5s1"):
         return None
+    if w.inputs * job.channels > 256 and job.kernels("scan"):
+        return None  # tiles would have too few rows for its strips of columns
     has_wider = ACCUMULATORS.get(kind) == "f32" and kernels(isa, "f32_sum", "descend", "5s1")
     return widening(job, True) if has_wider else None
 
@@ -117,6 +119,24 @@ def _widened_scan(job: Pass) -> View | None:
         return None
     source = job.source._replace(kind="f32wide")
     return single_pass.scan(Pass(job.program, job.arithmetic, source, job.windows, job.target), False)
+
+
+def _thinned(job: Pass) -> View | None:
+    """If stride and dilation share a factor, most cells lie in no window. Dropping those takes one lookup."""
+    w, position = job.axes[-1].windows, job.positions[-1]
+    if not isinstance(w, Sliding) or len(job.axes) > 1 or job.channels > 1 or job.lanes == 1:
+        return None
+    if w.kernel < 5:
+        return None  # one gather does as well
+    factor = math.gcd(w.stride, w.dilation)
+    skipped = -w.before % factor
+    if factor == 1 or skipped >= w.inputs:
+        return None
+    kept, first, second = -((skipped - w.inputs) // factor), list(job.windows), list(job.windows)
+    first[position] = Sliding(w.inputs, kept, 1, factor, 1, -skipped)
+    steps = w.stride // factor, w.dilation // factor
+    second[position] = Sliding(kept, w.outputs, w.kernel, *steps, (w.before + skipped) // factor)
+    return _chain(job, first, second)
 
 
 def doubling(job: Pass, forced: bool) -> View | None:
@@ -216,7 +236,7 @@ def stacking(job: Pass, forced: bool) -> View | None:
 
 
 # Tried first, and never forced.
-_SPECIAL_CASES = (blocks, single_pass.fill, squares.halve, _widened_square, _widened_scan)
+_SPECIAL_CASES = (blocks, single_pass.fill, squares.halve, _widened_square, _widened_scan, _thinned)
 # By preference.
 STRATEGIES: dict[str, Callable[[Pass, bool], View | None]] = {
     "unzip": single_pass.unzip,
