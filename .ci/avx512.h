@@ -17,6 +17,9 @@
 #define _kor_mask32 _kor_mask8
 #define _kor_mask64 _kor_mask8
 #define _mm512_cvtepu8_epi16(v) ((__m512i) CONVERT(uint8_t, int16_t, v))
+#define _mm512_cvtepu8_epi32(v) ((__m512i) CONVERT(uint8_t, int32_t, v))
+#undef _mm512_cvtepi32_epi8
+#define _mm512_cvtepi32_epi8(v) ((__m128i) CONVERT(int32_t, int8_t, v))
 #define _mm512_cvtepi32_epi16(v) ((__m256i) CONVERT(int32_t, int16_t, v))
 #define _mm512_cvtepi32_epi64(v) ((__m512i) CONVERT(int32_t, int64_t, v))
 #define _mm512_cvtepu32_epi64(v) ((__m512i) CONVERT(uint32_t, int64_t, v))

@@ -104,7 +104,7 @@ INLINE vec v_u16_to_s32(vec v) { return _mm512_cvtepu16_epi32(lower(v)); }
 INLINE vec v_s16_to_s32(vec v) { return _mm512_cvtepi16_epi32(lower(v)); }
 INLINE vec v_u32_to_s64(vec v) { return _mm512_cvtepu32_epi64(lower(v)); }
 INLINE vec v_s32_to_s64(vec v) { return _mm512_cvtepi32_epi64(lower(v)); }
-INLINE vec v_u8_to_s32(vec v) { return _mm512_cvtepu8_epi32((__m128i) {v[0], v[1]}); }
+INLINE vec v_u8_to_s32(vec v) { return _mm512_cvtepu8_epi32(((__m128i) {v[0], v[1]})); }
 INLINE vec v_add_pairs_u8(vec v) { return _mm512_maddubs_epi16(v, v_splat_8(1)); }
 INLINE vec v_add_pairs_s8(vec v) { return _mm512_maddubs_epi16(v_splat_8(1), v); }
 INLINE vec v_f16_to_f32(vec v) { return of_f32(_mm512_cvtph_ps(lower(v))); }
