@@ -15,6 +15,9 @@ def shapes(kernel, dice):
         most = 9 if channels < 2 * lanes else 4
         sides = {"height": dice.between(1, most - 2), "width": dice.between(1, most + 2)}
         yield {"planes": dice.between(1, 2), "channels": channels, **sides}
+    # Whether a pair of rows needs its checks depends on the padding above and below.
+    for height in (3, 4, 5, 6) * 4 * (kernel.operation == "sum"):
+        yield {"planes": 1, "height": height, "width": 7, "channels": lanes}
     # Channels go 2 KiB at a time.
     yield {"planes": 1, "height": 2, "width": 2, "channels": 128 * lanes + dice.between(1, 2 * lanes)}
 
