@@ -271,7 +271,7 @@ struct simdpool_finish {
 // scatter: zeroes cells x channels outputs, then puts or adds each of pixels x channels inputs at
 // the cell that extra_input names. -1 is skipped; any other index outside the cells sets io.failed.
 // A claim is a put that also fails if it overwrites anything but zero. A tally adds half floats in
-// float32, and takes fewer than 2^16 pixels; extra_output is workspace for a float for each input of a plane.
+// float32; extra_output is workspace of 16 bytes for each input of a plane, aligned to 8.
 struct simdpool_scatter {
   struct simdpool_loop planes;
   ptrdiff_t pixels, cells, channels;

@@ -5,6 +5,31 @@
 
 // ---- f16_tally ----------------------------------------------------------------------------------
 
+// A cell takes its first value as it is. Later ones wait in a list, whose end is io->extra_output.
+struct f16_tally_deferred {
+  uint16_t* cell;
+  float sum;
+  uint16_t value;
+};
+
+INLINE void f16_tally_defer(struct simdpool_io* io, uint16_t* cell, uint16_t value) {
+  struct f16_tally_deferred* const entry = io->extra_output;
+  entry->cell = cell, entry->value = value, io->extra_output = entry + 1;
+}
+
+// Adds the list up in float32. A cell's last entry keeps its sum, and the cell holds the low bits of that entry's number.
+OUT_OF_LINE void f16_tally_settle(struct f16_tally_deferred* list, ptrdiff_t count) {
+  for (ptrdiff_t i = 0; i < count; i++) list[i].sum = as_f32(v_f16_to_f32(*list[i].cell));
+  for (ptrdiff_t i = 0; i < count; i++) *list[i].cell = (uint16_t) i;
+  for (ptrdiff_t i = 0; i < count; i++) {
+    uint16_t* const cell = list[i].cell;
+    ptrdiff_t last = count - 1 - (uint16_t) (count - 1 - *cell);
+    while (list[last].cell != cell) last -= 1 << 16;
+    list[last].sum += as_f32(v_f16_to_f32(list[i].value));
+    if (last == i) *cell = v_f32_to_f16(of_f32(list[i].sum));
+  }
+}
+
 // Takes the inputs from i up to `stop`, a whole number of pixels. Returns early at one whose cell is not below `zeroed`.
 OUT_OF_LINE ptrdiff_t f16_tally_scatter_s32(
     const uint16_t* input, const int32_t* index, uint16_t* output, ptrdiff_t i, ptrdiff_t stop,
@@ -12,16 +37,71 @@ OUT_OF_LINE ptrdiff_t f16_tally_scatter_s32(
   int64_t cell;
   // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
   const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
+  for (; channels == 1 && i + 4 <= stop; i += 4) {
+    const uint64_t cell0 = (int64_t) index[i + 0];
+    if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+    const uint64_t cell1 = (int64_t) index[i + 1];
+    if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+    const uint64_t cell2 = (int64_t) index[i + 2];
+    if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+    const uint64_t cell3 = (int64_t) index[i + 3];
+    if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+    if (LIKELY((output_again + 0)[cell0 * 1] == 0)) (output + 0)[cell0 * 1] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell0 * 1], input[i + 0]);
+    if (LIKELY((output_again + 0)[cell1 * 1] == 0)) (output + 0)[cell1 * 1] = input[i + 1]; else f16_tally_defer(io, &(output + 0)[cell1 * 1], input[i + 1]);
+    if (LIKELY((output_again + 0)[cell2 * 1] == 0)) (output + 0)[cell2 * 1] = input[i + 2]; else f16_tally_defer(io, &(output + 0)[cell2 * 1], input[i + 2]);
+    if (LIKELY((output_again + 0)[cell3 * 1] == 0)) (output + 0)[cell3 * 1] = input[i + 3]; else f16_tally_defer(io, &(output + 0)[cell3 * 1], input[i + 3]);
+  }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 1] == 0)) (output + 0)[cell * 1] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell * 1], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+  }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 2] == 0)) (output + 0)[cell * 2] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell * 2], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 2] == 0)) (output + 1)[cell * 2] = input[i + 1]; else f16_tally_defer(io, &(output + 1)[cell * 2], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 3] == 0)) (output + 0)[cell * 3] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell * 3], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 3] == 0)) (output + 1)[cell * 3] = input[i + 1]; else f16_tally_defer(io, &(output + 1)[cell * 3], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 2)[cell * 3] == 0)) (output + 2)[cell * 3] = input[i + 2]; else f16_tally_defer(io, &(output + 2)[cell * 3], input[i + 2]);
+    } else if (cell != -1) return i + 2;
+  }
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      uint16_t *const first = (uint16_t*) opaque((intptr_t) (output + c)), *const first_again UNUSED = (uint16_t*) opaque((intptr_t) first);
+      const uint64_t cell0 = (int64_t) index[i + 0];
+      if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+      const uint64_t cell1 = (int64_t) index[i + 1];
+      if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+      const uint64_t cell2 = (int64_t) index[i + 2];
+      if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+      const uint64_t cell3 = (int64_t) index[i + 3];
+      if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+      if (LIKELY((first_again + 0)[cell0 * channels] == 0)) (first + 0)[cell0 * channels] = input[i + 0]; else f16_tally_defer(io, &(first + 0)[cell0 * channels], input[i + 0]);
+      if (LIKELY((first_again + 1)[cell1 * channels] == 0)) (first + 1)[cell1 * channels] = input[i + 1]; else f16_tally_defer(io, &(first + 1)[cell1 * channels], input[i + 1]);
+      if (LIKELY((first_again + 2)[cell2 * channels] == 0)) (first + 2)[cell2 * channels] = input[i + 2]; else f16_tally_defer(io, &(first + 2)[cell2 * channels], input[i + 2]);
+      if (LIKELY((first_again + 3)[cell3 * channels] == 0)) (first + 3)[cell3 * channels] = input[i + 3]; else f16_tally_defer(io, &(first + 3)[cell3 * channels], input[i + 3]);
+    }
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c;
-        // For now a cell holds the number of the first pixel that named it, from 1. That pixel keeps the sum.
-        float* const sums = io->extra_output;
-        if (*target == 0) *target = pixel + 1, sums[i] = 0;
-        sums[(*target - 1) * channels + c] += as_f32(v_f16_to_f32(input[i]));
+        if (LIKELY((output_again + c)[cell * channels] == 0)) (output + c)[cell * channels] = input[i]; else f16_tally_defer(io, &(output + c)[cell * channels], input[i]);
       } else if (cell != -1) return i;
     }
   }
@@ -32,7 +112,7 @@ void simdpool_f16_tally_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
-  const float* const sums = io->extra_output;
+  struct f16_tally_deferred* const list = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
   // Where writes are sparse there is little to overlap, and it is quicker in bulk.
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
@@ -57,14 +137,8 @@ void simdpool_f16_tally_ukernel_scatter_s32__scalar_u1(
       if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(uint16_t));
       i = f16_tally_scatter_s32(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    // Backwards, so that a cell keeps that number until its last use.
-    for (ptrdiff_t pixel = a.pixels - 1; pixel >= 0; pixel--) {
-      for (ptrdiff_t c = 0, i = pixel * channels; c < channels; c++, i++) {
-        if (index[i] == -1) continue;
-        uint16_t* const target = output + index[i] * channels + c;
-        if (*target == pixel + 1) *target = v_f32_to_f16(of_f32(sums[i]));
-      }
-    }
+    f16_tally_settle(list, (struct f16_tally_deferred*) io->extra_output - list);
+    io->extra_output = list;
   }
 }
 
@@ -75,16 +149,71 @@ OUT_OF_LINE ptrdiff_t f16_tally_scatter_s64(
   int64_t cell;
   // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
   const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
+  for (; channels == 1 && i + 4 <= stop; i += 4) {
+    const uint64_t cell0 = (int64_t) index[i + 0];
+    if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+    const uint64_t cell1 = (int64_t) index[i + 1];
+    if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+    const uint64_t cell2 = (int64_t) index[i + 2];
+    if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+    const uint64_t cell3 = (int64_t) index[i + 3];
+    if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+    if (LIKELY((output_again + 0)[cell0 * 1] == 0)) (output + 0)[cell0 * 1] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell0 * 1], input[i + 0]);
+    if (LIKELY((output_again + 0)[cell1 * 1] == 0)) (output + 0)[cell1 * 1] = input[i + 1]; else f16_tally_defer(io, &(output + 0)[cell1 * 1], input[i + 1]);
+    if (LIKELY((output_again + 0)[cell2 * 1] == 0)) (output + 0)[cell2 * 1] = input[i + 2]; else f16_tally_defer(io, &(output + 0)[cell2 * 1], input[i + 2]);
+    if (LIKELY((output_again + 0)[cell3 * 1] == 0)) (output + 0)[cell3 * 1] = input[i + 3]; else f16_tally_defer(io, &(output + 0)[cell3 * 1], input[i + 3]);
+  }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 1] == 0)) (output + 0)[cell * 1] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell * 1], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+  }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 2] == 0)) (output + 0)[cell * 2] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell * 2], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 2] == 0)) (output + 1)[cell * 2] = input[i + 1]; else f16_tally_defer(io, &(output + 1)[cell * 2], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 3] == 0)) (output + 0)[cell * 3] = input[i + 0]; else f16_tally_defer(io, &(output + 0)[cell * 3], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 3] == 0)) (output + 1)[cell * 3] = input[i + 1]; else f16_tally_defer(io, &(output + 1)[cell * 3], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 2)[cell * 3] == 0)) (output + 2)[cell * 3] = input[i + 2]; else f16_tally_defer(io, &(output + 2)[cell * 3], input[i + 2]);
+    } else if (cell != -1) return i + 2;
+  }
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      uint16_t *const first = (uint16_t*) opaque((intptr_t) (output + c)), *const first_again UNUSED = (uint16_t*) opaque((intptr_t) first);
+      const uint64_t cell0 = (int64_t) index[i + 0];
+      if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+      const uint64_t cell1 = (int64_t) index[i + 1];
+      if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+      const uint64_t cell2 = (int64_t) index[i + 2];
+      if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+      const uint64_t cell3 = (int64_t) index[i + 3];
+      if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+      if (LIKELY((first_again + 0)[cell0 * channels] == 0)) (first + 0)[cell0 * channels] = input[i + 0]; else f16_tally_defer(io, &(first + 0)[cell0 * channels], input[i + 0]);
+      if (LIKELY((first_again + 1)[cell1 * channels] == 0)) (first + 1)[cell1 * channels] = input[i + 1]; else f16_tally_defer(io, &(first + 1)[cell1 * channels], input[i + 1]);
+      if (LIKELY((first_again + 2)[cell2 * channels] == 0)) (first + 2)[cell2 * channels] = input[i + 2]; else f16_tally_defer(io, &(first + 2)[cell2 * channels], input[i + 2]);
+      if (LIKELY((first_again + 3)[cell3 * channels] == 0)) (first + 3)[cell3 * channels] = input[i + 3]; else f16_tally_defer(io, &(first + 3)[cell3 * channels], input[i + 3]);
+    }
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c;
-        // For now a cell holds the number of the first pixel that named it, from 1. That pixel keeps the sum.
-        float* const sums = io->extra_output;
-        if (*target == 0) *target = pixel + 1, sums[i] = 0;
-        sums[(*target - 1) * channels + c] += as_f32(v_f16_to_f32(input[i]));
+        if (LIKELY((output_again + c)[cell * channels] == 0)) (output + c)[cell * channels] = input[i]; else f16_tally_defer(io, &(output + c)[cell * channels], input[i]);
       } else if (cell != -1) return i;
     }
   }
@@ -95,7 +224,7 @@ void simdpool_f16_tally_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
-  const float* const sums = io->extra_output;
+  struct f16_tally_deferred* const list = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
   // Where writes are sparse there is little to overlap, and it is quicker in bulk.
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
@@ -120,18 +249,37 @@ void simdpool_f16_tally_ukernel_scatter_s64__scalar_u1(
       if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(uint16_t));
       i = f16_tally_scatter_s64(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    // Backwards, so that a cell keeps that number until its last use.
-    for (ptrdiff_t pixel = a.pixels - 1; pixel >= 0; pixel--) {
-      for (ptrdiff_t c = 0, i = pixel * channels; c < channels; c++, i++) {
-        if (index[i] == -1) continue;
-        uint16_t* const target = output + index[i] * channels + c;
-        if (*target == pixel + 1) *target = v_f32_to_f16(of_f32(sums[i]));
-      }
-    }
+    f16_tally_settle(list, (struct f16_tally_deferred*) io->extra_output - list);
+    io->extra_output = list;
   }
 }
 
 // ---- bf16_tally ---------------------------------------------------------------------------------
+
+// A cell takes its first value as it is. Later ones wait in a list, whose end is io->extra_output.
+struct bf16_tally_deferred {
+  uint16_t* cell;
+  float sum;
+  uint16_t value;
+};
+
+INLINE void bf16_tally_defer(struct simdpool_io* io, uint16_t* cell, uint16_t value) {
+  struct bf16_tally_deferred* const entry = io->extra_output;
+  entry->cell = cell, entry->value = value, io->extra_output = entry + 1;
+}
+
+// Adds the list up in float32. A cell's last entry keeps its sum, and the cell holds the low bits of that entry's number.
+OUT_OF_LINE void bf16_tally_settle(struct bf16_tally_deferred* list, ptrdiff_t count) {
+  for (ptrdiff_t i = 0; i < count; i++) list[i].sum = as_f32(v_bf16_to_f32(*list[i].cell));
+  for (ptrdiff_t i = 0; i < count; i++) *list[i].cell = (uint16_t) i;
+  for (ptrdiff_t i = 0; i < count; i++) {
+    uint16_t* const cell = list[i].cell;
+    ptrdiff_t last = count - 1 - (uint16_t) (count - 1 - *cell);
+    while (list[last].cell != cell) last -= 1 << 16;
+    list[last].sum += as_f32(v_bf16_to_f32(list[i].value));
+    if (last == i) *cell = v_f32_to_bf16(of_f32(list[i].sum));
+  }
+}
 
 // Takes the inputs from i up to `stop`, a whole number of pixels. Returns early at one whose cell is not below `zeroed`.
 OUT_OF_LINE ptrdiff_t bf16_tally_scatter_s32(
@@ -140,16 +288,71 @@ OUT_OF_LINE ptrdiff_t bf16_tally_scatter_s32(
   int64_t cell;
   // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
   const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
+  for (; channels == 1 && i + 4 <= stop; i += 4) {
+    const uint64_t cell0 = (int64_t) index[i + 0];
+    if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+    const uint64_t cell1 = (int64_t) index[i + 1];
+    if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+    const uint64_t cell2 = (int64_t) index[i + 2];
+    if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+    const uint64_t cell3 = (int64_t) index[i + 3];
+    if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+    if (LIKELY((output_again + 0)[cell0 * 1] == 0)) (output + 0)[cell0 * 1] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell0 * 1], input[i + 0]);
+    if (LIKELY((output_again + 0)[cell1 * 1] == 0)) (output + 0)[cell1 * 1] = input[i + 1]; else bf16_tally_defer(io, &(output + 0)[cell1 * 1], input[i + 1]);
+    if (LIKELY((output_again + 0)[cell2 * 1] == 0)) (output + 0)[cell2 * 1] = input[i + 2]; else bf16_tally_defer(io, &(output + 0)[cell2 * 1], input[i + 2]);
+    if (LIKELY((output_again + 0)[cell3 * 1] == 0)) (output + 0)[cell3 * 1] = input[i + 3]; else bf16_tally_defer(io, &(output + 0)[cell3 * 1], input[i + 3]);
+  }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 1] == 0)) (output + 0)[cell * 1] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell * 1], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+  }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 2] == 0)) (output + 0)[cell * 2] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell * 2], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 2] == 0)) (output + 1)[cell * 2] = input[i + 1]; else bf16_tally_defer(io, &(output + 1)[cell * 2], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 3] == 0)) (output + 0)[cell * 3] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell * 3], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 3] == 0)) (output + 1)[cell * 3] = input[i + 1]; else bf16_tally_defer(io, &(output + 1)[cell * 3], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 2)[cell * 3] == 0)) (output + 2)[cell * 3] = input[i + 2]; else bf16_tally_defer(io, &(output + 2)[cell * 3], input[i + 2]);
+    } else if (cell != -1) return i + 2;
+  }
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      uint16_t *const first = (uint16_t*) opaque((intptr_t) (output + c)), *const first_again UNUSED = (uint16_t*) opaque((intptr_t) first);
+      const uint64_t cell0 = (int64_t) index[i + 0];
+      if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+      const uint64_t cell1 = (int64_t) index[i + 1];
+      if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+      const uint64_t cell2 = (int64_t) index[i + 2];
+      if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+      const uint64_t cell3 = (int64_t) index[i + 3];
+      if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+      if (LIKELY((first_again + 0)[cell0 * channels] == 0)) (first + 0)[cell0 * channels] = input[i + 0]; else bf16_tally_defer(io, &(first + 0)[cell0 * channels], input[i + 0]);
+      if (LIKELY((first_again + 1)[cell1 * channels] == 0)) (first + 1)[cell1 * channels] = input[i + 1]; else bf16_tally_defer(io, &(first + 1)[cell1 * channels], input[i + 1]);
+      if (LIKELY((first_again + 2)[cell2 * channels] == 0)) (first + 2)[cell2 * channels] = input[i + 2]; else bf16_tally_defer(io, &(first + 2)[cell2 * channels], input[i + 2]);
+      if (LIKELY((first_again + 3)[cell3 * channels] == 0)) (first + 3)[cell3 * channels] = input[i + 3]; else bf16_tally_defer(io, &(first + 3)[cell3 * channels], input[i + 3]);
+    }
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c;
-        // For now a cell holds the number of the first pixel that named it, from 1. That pixel keeps the sum.
-        float* const sums = io->extra_output;
-        if (*target == 0) *target = pixel + 1, sums[i] = 0;
-        sums[(*target - 1) * channels + c] += as_f32(v_bf16_to_f32(input[i]));
+        if (LIKELY((output_again + c)[cell * channels] == 0)) (output + c)[cell * channels] = input[i]; else bf16_tally_defer(io, &(output + c)[cell * channels], input[i]);
       } else if (cell != -1) return i;
     }
   }
@@ -160,7 +363,7 @@ void simdpool_bf16_tally_ukernel_scatter_s32__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
-  const float* const sums = io->extra_output;
+  struct bf16_tally_deferred* const list = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
   // Where writes are sparse there is little to overlap, and it is quicker in bulk.
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
@@ -185,14 +388,8 @@ void simdpool_bf16_tally_ukernel_scatter_s32__scalar_u1(
       if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(uint16_t));
       i = bf16_tally_scatter_s32(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    // Backwards, so that a cell keeps that number until its last use.
-    for (ptrdiff_t pixel = a.pixels - 1; pixel >= 0; pixel--) {
-      for (ptrdiff_t c = 0, i = pixel * channels; c < channels; c++, i++) {
-        if (index[i] == -1) continue;
-        uint16_t* const target = output + index[i] * channels + c;
-        if (*target == pixel + 1) *target = v_f32_to_bf16(of_f32(sums[i]));
-      }
-    }
+    bf16_tally_settle(list, (struct bf16_tally_deferred*) io->extra_output - list);
+    io->extra_output = list;
   }
 }
 
@@ -203,16 +400,71 @@ OUT_OF_LINE ptrdiff_t bf16_tally_scatter_s64(
   int64_t cell;
   // Given one pointer, gcc spends an instruction on each address that it both loads and stores.
   const uint16_t* const output_again UNUSED = (uint16_t*) opaque((intptr_t) output);
+  for (; channels == 1 && i + 4 <= stop; i += 4) {
+    const uint64_t cell0 = (int64_t) index[i + 0];
+    if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+    const uint64_t cell1 = (int64_t) index[i + 1];
+    if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+    const uint64_t cell2 = (int64_t) index[i + 2];
+    if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+    const uint64_t cell3 = (int64_t) index[i + 3];
+    if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+    if (LIKELY((output_again + 0)[cell0 * 1] == 0)) (output + 0)[cell0 * 1] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell0 * 1], input[i + 0]);
+    if (LIKELY((output_again + 0)[cell1 * 1] == 0)) (output + 0)[cell1 * 1] = input[i + 1]; else bf16_tally_defer(io, &(output + 0)[cell1 * 1], input[i + 1]);
+    if (LIKELY((output_again + 0)[cell2 * 1] == 0)) (output + 0)[cell2 * 1] = input[i + 2]; else bf16_tally_defer(io, &(output + 0)[cell2 * 1], input[i + 2]);
+    if (LIKELY((output_again + 0)[cell3 * 1] == 0)) (output + 0)[cell3 * 1] = input[i + 3]; else bf16_tally_defer(io, &(output + 0)[cell3 * 1], input[i + 3]);
+  }
+  for (const bool is_aligned = channels == 1 && i % 1 == 0; is_aligned && i < stop; i += 1) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 1] == 0)) (output + 0)[cell * 1] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell * 1], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+  }
+  for (const bool is_aligned = channels == 2 && i % 2 == 0; is_aligned && i < stop; i += 2) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 2] == 0)) (output + 0)[cell * 2] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell * 2], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 2] == 0)) (output + 1)[cell * 2] = input[i + 1]; else bf16_tally_defer(io, &(output + 1)[cell * 2], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+  }
+  for (const bool is_aligned = channels == 3 && i % 3 == 0; is_aligned && i < stop; i += 3) {
+    cell = index[i + 0];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 0)[cell * 3] == 0)) (output + 0)[cell * 3] = input[i + 0]; else bf16_tally_defer(io, &(output + 0)[cell * 3], input[i + 0]);
+    } else if (cell != -1) return i + 0;
+    cell = index[i + 1];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 1)[cell * 3] == 0)) (output + 1)[cell * 3] = input[i + 1]; else bf16_tally_defer(io, &(output + 1)[cell * 3], input[i + 1]);
+    } else if (cell != -1) return i + 1;
+    cell = index[i + 2];
+    if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
+      if (LIKELY((output_again + 2)[cell * 3] == 0)) (output + 2)[cell * 3] = input[i + 2]; else bf16_tally_defer(io, &(output + 2)[cell * 3], input[i + 2]);
+    } else if (cell != -1) return i + 2;
+  }
   if (i == stop) return i;
   for (ptrdiff_t pixel = i ? i / channels : 0, c = i - pixel * channels; i < stop; pixel++, c = 0) {
+    for (; c + 4 <= channels; c += 4, i += 4) {
+      uint16_t *const first = (uint16_t*) opaque((intptr_t) (output + c)), *const first_again UNUSED = (uint16_t*) opaque((intptr_t) first);
+      const uint64_t cell0 = (int64_t) index[i + 0];
+      if (UNLIKELY(cell0 >= (size_t) zeroed)) break;
+      const uint64_t cell1 = (int64_t) index[i + 1];
+      if (UNLIKELY(cell1 >= (size_t) zeroed)) break;
+      const uint64_t cell2 = (int64_t) index[i + 2];
+      if (UNLIKELY(cell2 >= (size_t) zeroed)) break;
+      const uint64_t cell3 = (int64_t) index[i + 3];
+      if (UNLIKELY(cell3 >= (size_t) zeroed)) break;
+      if (LIKELY((first_again + 0)[cell0 * channels] == 0)) (first + 0)[cell0 * channels] = input[i + 0]; else bf16_tally_defer(io, &(first + 0)[cell0 * channels], input[i + 0]);
+      if (LIKELY((first_again + 1)[cell1 * channels] == 0)) (first + 1)[cell1 * channels] = input[i + 1]; else bf16_tally_defer(io, &(first + 1)[cell1 * channels], input[i + 1]);
+      if (LIKELY((first_again + 2)[cell2 * channels] == 0)) (first + 2)[cell2 * channels] = input[i + 2]; else bf16_tally_defer(io, &(first + 2)[cell2 * channels], input[i + 2]);
+      if (LIKELY((first_again + 3)[cell3 * channels] == 0)) (first + 3)[cell3 * channels] = input[i + 3]; else bf16_tally_defer(io, &(first + 3)[cell3 * channels], input[i + 3]);
+    }
     for (; c < channels; c++, i++) {
       cell = index[i];
       if (LIKELY((uint64_t) cell < (size_t) zeroed)) {
-        uint16_t* const target = output + cell * channels + c;
-        // For now a cell holds the number of the first pixel that named it, from 1. That pixel keeps the sum.
-        float* const sums = io->extra_output;
-        if (*target == 0) *target = pixel + 1, sums[i] = 0;
-        sums[(*target - 1) * channels + c] += as_f32(v_bf16_to_f32(input[i]));
+        if (LIKELY((output_again + c)[cell * channels] == 0)) (output + c)[cell * channels] = input[i]; else bf16_tally_defer(io, &(output + c)[cell * channels], input[i]);
       } else if (cell != -1) return i;
     }
   }
@@ -223,7 +475,7 @@ void simdpool_bf16_tally_ukernel_scatter_s64__scalar_u1(
     const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params UNUSED) {
   const struct simdpool_scatter a = args->scatter;
   const ptrdiff_t cells = a.cells, channels = a.channels;
-  const float* const sums = io->extra_output;
+  struct bf16_tally_deferred* const list = io->extra_output;
   // Zeroing keeps pace with the writes, a little ahead of them, so that its wait for memory overlaps their work.
   // Where writes are sparse there is little to overlap, and it is quicker in bulk.
   const ptrdiff_t per_pixel = (cells + a.pixels - 1) / a.pixels, bytes = per_pixel * sizeof(uint16_t);
@@ -248,13 +500,7 @@ void simdpool_bf16_tally_ukernel_scatter_s64__scalar_u1(
       if (wanted > zeroed) memset(output + zeroed * channels, 0, (wanted - zeroed) * channels * sizeof(uint16_t));
       i = bf16_tally_scatter_s64(input, index, output, i, stop, zeroed = wanted, channels, io);
     }
-    // Backwards, so that a cell keeps that number until its last use.
-    for (ptrdiff_t pixel = a.pixels - 1; pixel >= 0; pixel--) {
-      for (ptrdiff_t c = 0, i = pixel * channels; c < channels; c++, i++) {
-        if (index[i] == -1) continue;
-        uint16_t* const target = output + index[i] * channels + c;
-        if (*target == pixel + 1) *target = v_f32_to_bf16(of_f32(sums[i]));
-      }
-    }
+    bf16_tally_settle(list, (struct bf16_tally_deferred*) io->extra_output - list);
+    io->extra_output = list;
   }
 }

@@ -21,7 +21,7 @@ from .tiles import TILE_BYTES, borders_are_cheap, regions, simplified, streaming
 from .values import add_values, reads_twice
 
 _cached = functools.lru_cache(maxsize=256)
-_CELLS_TO_A_TALLY = 32  # that take as long to zero in float32 and to round as one input takes to tally
+_CELLS_TO_A_TALLY = 20  # that take as long to zero in float32 and to round as one input takes to tally
 
 
 def _span(shape: Sequence[int], strides: Sequence[int]) -> int:
@@ -126,9 +126,9 @@ def scattering(
     itemsizes = (dtype.itemsize, index_bytes, dtype.itemsize, 1)
     program = Program(settings, (planes * inputs, planes * inputs, planes * outputs, 0), itemsizes)
     reducer = f"{kind}_add" if operation == "add" else f"u{8 * dtype.itemsize}_{operation}"
-    # Half floats add up in float32: with a sum for each input if those are few, else for each cell.
+    # Half floats add up in float32: only where they meet if inputs are few, else in every cell.
     adds_halves = operation == "add" and dtype.itemsize == 2
-    tallies = adds_halves and pixels < min(cells / _CELLS_TO_A_TALLY, 2**16)
+    tallies = adds_halves and pixels < cells / _CELLS_TO_A_TALLY
     if widens := adds_halves and not tallies:
         reducer = "f32_add"
     elif tallies:
@@ -157,7 +157,7 @@ def scattering(
             (source, 0, 0, inputs),
             (sums, 0, outputs),
             indices,
-            workspace=program.place(scratch([inputs]), "f32", 4) if tallies else None,
+            workspace=program.place(scratch([inputs]), "", 16) if tallies else None,
         )
         if widens:
             finish(program, arithmetic, sums, [unpooled(sums.size)], target)

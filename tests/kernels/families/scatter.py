@@ -18,6 +18,8 @@ def shapes(kernel, dice):
     # Sparse planes are zeroed together, and those of global pooling have a loop of their own.
     yield from [{"planes": 3, "pixels": 1, "cells": n, "channels": 1} for n in (1, 7, 49, 2100)] * 2
     yield from [{"planes": 3, "pixels": 1, "cells": 7, "channels": 1, "bad_index": n} for n in (7, -2)] * 2
+    if kernel.operation == "tally":  # more values meet than 16 bits can number
+        yield {"planes": 1, "pixels": 50, "cells": 5, "channels": 2500}
     channels = dice.pick(1, 3)
     cells = 2**18 // DTYPES[kernel.dtype].itemsize // channels
     yield {"planes": 1, "pixels": 9, "cells": cells, "channels": channels}
@@ -58,7 +60,7 @@ def build(kernel, dice, planes, pixels, cells, channels, bad_index=None):
         results = (
             rounded(sums.astype(np.float32), dtype) if kernel.operation == "tally" else sums.astype(dtype)
         )
-        workspace = [Output(DTYPES["f32"], np.arange(pixels * channels), None)] * (
+        workspace = [Output(DTYPES["u64"], np.arange(2 * pixels * channels), None)] * (
             kernel.operation == "tally"
         )
     else:
