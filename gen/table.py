@@ -57,6 +57,7 @@ UNROLLED = (
     Family("unzip", tuple(Variant(f"{k}x{k}s2", kernel=k, stride=2, cross=k) for k in (2, 3)), is_large=True),
     Family("gather", (Variant("2x2", cross=2),), is_large=True),
 )
+CUBES = Family("unzip", (Variant("4x2s2", kernel=2, stride=2, cross=4),), is_large=True)  # 2 x 2 x 2
 SPREAD = Family("gather", (Variant("1x1", cross=1),))  # the gradient of windows that do not overlap
 FILL = Family("fill")
 HALVE = Family("halve")
@@ -201,6 +202,7 @@ def _sums() -> Iterator[Reducer]:
         families: tuple[Family, ...] = (TAPS, GATHER) if ACCUMULATORS[dtype] == "s64" else FAST
         families += (SCAN, UNZIP) * (dtype == "s64") + (HALVE,) * (dtype in ("u8", "s8", "u16"))
         families += FIVES * (dtype in ("u8", "f32")) + (DESCEND_5,) * (dtype == "u16")
+        families += (CUBES,) * (dtype in ("u8", "u16"))
         families += (SPREAD, FILL) * DTYPES[dtype].floating + (BANDS,) * (dtype in ("f32", "f64"))
         yield _sum(dtype, dtype, "plain", families + (*BLOCKS, PATCHES) * (dtype in TRAINED))
     yield _reducer("f32wide", "sum", "f32", "f64", (TAPS_9P, COPY, SCAN), "sum", "plain")

@@ -281,6 +281,15 @@ def test_integer_averages_are_exact_for_every_remainder(dtype, emulated):
         assert_same(sp.avg_pool(x.T.ravel(), count), y)
 
 
+@pytest.mark.parametrize("dtype", ["uint8", "uint16"])
+def test_means_of_cubes_round_half_to_even_at_both_ends_of_the_range(dtype):
+    highest = finite_range(dtype)[1]
+    sums = np.array([base * 8 + extra for base in (0, highest // 2, highest - 4) for extra in range(33)])
+    cubes = ((sums[:, None] + np.arange(8)) // 8).astype(dtype).reshape(-1, 2, 2, 2)
+    x = np.tile(cubes.transpose(1, 2, 0, 3).reshape(2, 2, -1), (2, 3, 1))
+    assert_same(sp.avg_pool(x, 2, axes=(0, 1, 2)), np.tile(np.rint(sums / 8).astype(dtype), (2, 3, 1)))
+
+
 def test_integer_averages_never_overflow():
     for dtype, count in itertools.product(INTEGERS, [2, 9, 300]):
         lowest, highest = finite_range(dtype)

@@ -94,15 +94,20 @@ INLINE bool u8_sum_is_mean_of(const struct u8_sum* state, const struct simdpool_
   return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
-// Only the lower half of each lane is right.
-INLINE vec u8_sum_rounded_quarter(vec sum) {
-  const vec one = v_splat_16(1), odd = v_and(v_shift_right_16(sum, 2), one);
-  return v_shift_right_16(v_add_16(v_add_16(sum, one), odd), 2);
+// Divides by 2^shift, a constant from 2 on. Only the lower half of each lane is right.
+INLINE vec u8_sum_rounded(vec sum, int shift) {
+  const vec odd = v_and(v_shift_right_16(sum, shift), v_splat_16(1));
+  return v_shift_right_16(v_add_16(v_add_16(sum, v_splat_16((1 << (shift - 1)) - 1)), odd), shift);
+}
+
+// The sum of two pairs.
+INLINE vec u8_sum_square(const uint8_t* a, const uint8_t* b) {
+  return v_add_16(v_add_pairs_u8(v_load_all(a, sizeof(vec))), v_add_pairs_u8(v_load_all(b, sizeof(vec))));
 }
 
 // The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec u8_sum_quarter(const struct u8_sum* state UNUSED, const uint8_t* a, const uint8_t* b) {
-  return u8_sum_rounded_quarter(v_add_16(v_add_pairs_u8(v_load_all(a, sizeof(vec))), v_add_pairs_u8(v_load_all(b, sizeof(vec)))));
+  return u8_sum_rounded(u8_sum_square(a, b), 2);
 }
 
 INLINE void u8_sum_store(const struct u8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -1746,10 +1751,10 @@ void simdpool_u8_sumpool_minmax_ukernel_gather__avx2_u16(
 }
 
 // Plain means of 2 x 2. Returns the rows that had room for that.
-OUT_OF_LINE ptrdiff_t u8_sum_quarters(
+OUT_OF_LINE ptrdiff_t u8_sum_means_of_4(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
     uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
-  const struct u8_sum state = u8_sum_prepare(params);
+  const struct u8_sum state UNUSED = u8_sum_prepare(params);
   const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
@@ -1766,7 +1771,7 @@ OUT_OF_LINE ptrdiff_t u8_sum_quarters(
       prefetch_after(next + 0), prefetch_after(next + second_line + 0);
       next += next_step;
       const vec first = u8_sum_quarter(&state, p, p + below);
-      const vec second = u8_sum_quarter(&state, p + 32, p + below + 32);
+      const vec second = u8_sum_quarter(&state, p + 32, p + 32 + below);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 32) < run);
   }
@@ -1800,7 +1805,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         const uint8_t* p = row;
         if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
           vec pairs0 = u8_sum_load_pairs(p);
-          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+          pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
           p += 32;
           const vec result = pairs0;
           u8_sum_store(&state, output, out, result, room);
@@ -1838,7 +1843,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       if (LIKELY(left == a.rows.count && u8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-        const ptrdiff_t done = u8_sum_quarters(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
+        const ptrdiff_t done = u8_sum_means_of_4(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
       }
@@ -1847,7 +1852,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       for (; x < whole; x += 16) {
         p = row + opaque(2 * x);
         vec pairs0 = u8_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 32;
         const vec result = pairs0;
         
@@ -1855,7 +1860,7 @@ void simdpool_u8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
         vec pairs0 = u8_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
         p += 32;
         const vec result = pairs0;
         u8_sum_store(&state, output, out + whole, result, room - whole);
@@ -2114,10 +2119,10 @@ void simdpool_u8_sumpool_minmax_ukernel_halve__avx2_u16(
       prefetch_after(p + ahead), prefetch_after(p + a.below + ahead);
       const vec first0 = v_add_pairs_u8(v_shuffle_halves(v_load_halves(p, 4 * each), first_pairs));
       const vec first1 = v_add_pairs_u8(v_shuffle_halves(v_load_halves(p + a.below, 4 * each), first_pairs));
-      const vec first = u8_sum_rounded_quarter(v_add_16(first0, first1));
+      const vec first = u8_sum_rounded(v_add_16(first0, first1), 2);
       const vec second0 = v_add_pairs_u8(v_shuffle_halves(v_load_halves(p + 2 * each - idle, 4 * each), second_pairs));
       const vec second1 = v_add_pairs_u8(v_shuffle_halves(v_load_halves(p + 2 * each - idle + a.below, 4 * each), second_pairs));
-      const vec second = u8_sum_rounded_quarter(v_add_16(second0, second1));
+      const vec second = u8_sum_rounded(v_add_16(second0, second1), 2);
       const vec means = v_shuffle_halves(v_even_8(first, second), join);
       if (LIKELY(x + idle <= last)) {
         v_store_halves(out + x, 2 * each, means);
@@ -2506,6 +2511,163 @@ void simdpool_u8_sumpool_minmax_ukernel_descend_5s1__avx2_u16(
   }
 }
 
+// Plain means of 2 x 2 x 2. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t u8_sum_means_of_8(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint8_t* row, const uint8_t* safe,
+    uint8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct u8_sum state UNUSED = u8_sum_prepare(params);
+  const ptrdiff_t behind = a->cross.offsets[2], last_run = a->cross.offsets[3];
+  const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 2048) - 2048;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 64 : below, next_step = is_dense ? 128 : 64;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint8_t* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const uint8_t* const p = row + 2 * x;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      prefetch_after(next + behind + 0), prefetch_after(next + behind + second_line + 0);
+      next += next_step;
+      const vec first = u8_sum_rounded(v_add_16(u8_sum_square(p, p + below), u8_sum_square(p + behind, p + last_run)), 3);
+      const vec second = u8_sum_rounded(v_add_16(u8_sum_square(p + 32, p + 32 + below), u8_sum_square(p + 32 + behind, p + 32 + last_run)), 3);
+      v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
+    } while ((x += 32) < run);
+  }
+  return rows;
+}
+
+void simdpool_u8_sumpool_minmax_ukernel_unzip_4x2s2__avx2_u16(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct u8_sum state = u8_sum_prepare(params);
+  const uint8_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = u8_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 16 * 16;
+  const mask16 valid0 = m_between_16(0, within(a.inputs - 2 * whole - 0, 16));
+  const mask16 valid1 = m_between_16(0, within(a.inputs - 2 * whole - 16, 16));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  const ptrdiff_t offset3 = a.cross.offsets[3];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint8_t* const safe = (const uint8_t*) io->input_end - farthest - (2 * (whole + 16));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint8_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint8_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = u8_sum_load_pairs(p);
+          pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+          pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset2));
+          pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset3));
+          p += 32;
+          const vec result = pairs0;
+          u8_sum_store(&state, output, out, result, room);
+          continue;
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset2);
+          prefetch_after(p + offset3);
+          vec low = u8_sum_load(&state, p, 16);
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 16));
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 16));
+          low = u8_sum_fold(low, u8_sum_load(&state, p + offset3, 16));
+          vec high = u8_sum_load(&state, p + 16, 16);
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + offset1, 16));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + offset2, 16));
+          high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + offset3, 16));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 16);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_16(valid0, low0, identity);
+        high0 = v_select_16(valid1, high0, identity);
+        p += 32;
+        const vec result = u8_sum_fold_pairs(low0, high0);
+        u8_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint8_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && u8_sum_is_mean_of(&state, params, 8) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = u8_sum_means_of_8(&args->unzip, params, row, safe, (uint8_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
+      const uint8_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 16) {
+        p = row + opaque(2 * x);
+        vec pairs0 = u8_sum_load_pairs(p);
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset2));
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset3));
+        p += 32;
+        const vec result = pairs0;
+        
+        u8_sum_store(&state, output, out + x, result, 16);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u8_sum_load_pairs(p);
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset1));
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset2));
+        pairs0 = u8_sum_fold(pairs0, u8_sum_load_pairs(p + offset3));
+        p += 32;
+        const vec result = pairs0;
+        u8_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset2);
+        prefetch_after(p + offset3);
+        vec low = u8_sum_load(&state, p, 16);
+        low = u8_sum_fold(low, u8_sum_load(&state, p + offset1, 16));
+        low = u8_sum_fold(low, u8_sum_load(&state, p + offset2, 16));
+        low = u8_sum_fold(low, u8_sum_load(&state, p + offset3, 16));
+        vec high = u8_sum_load(&state, p + 16, 16);
+        high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + offset1, 16));
+        high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + offset2, 16));
+        high = u8_sum_fold(high, u8_sum_load(&state, p + 16 + offset3, 16));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u8_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u8_sum_fold_at_end(&args->unzip.cross, io, params, p + 16);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_16(valid0, low0, identity);
+      high0 = v_select_16(valid1, high0, identity);
+      p += 32;
+      const vec result = u8_sum_fold_pairs(low0, high0);
+      u8_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
 // ---- s8_sum -------------------------------------------------------------------------------------
 
 struct s8_sum {
@@ -2597,15 +2759,20 @@ INLINE bool s8_sum_is_mean_of(const struct s8_sum* state, const struct simdpool_
   return !state->keep && !state->clamps && params->scale.u16 == cells;
 }
 
-// Only the lower half of each lane is right.
-INLINE vec s8_sum_rounded_quarter(vec sum) {
-  const vec one = v_splat_16(1), odd = v_and(v_shift_right_16(sum, 2), one);
-  return v_shift_right_16(v_add_16(v_add_16(sum, one), odd), 2);
+// Divides by 2^shift, a constant from 2 on. Only the lower half of each lane is right.
+INLINE vec s8_sum_rounded(vec sum, int shift) {
+  const vec odd = v_and(v_shift_right_16(sum, shift), v_splat_16(1));
+  return v_shift_right_16(v_add_16(v_add_16(sum, v_splat_16((1 << (shift - 1)) - 1)), odd), shift);
+}
+
+// The sum of two pairs.
+INLINE vec s8_sum_square(const int8_t* a, const int8_t* b) {
+  return v_add_16(v_add_pairs_s8(v_load_all(a, sizeof(vec))), v_add_pairs_s8(v_load_all(b, sizeof(vec))));
 }
 
 // The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec s8_sum_quarter(const struct s8_sum* state UNUSED, const int8_t* a, const int8_t* b) {
-  return s8_sum_rounded_quarter(v_add_16(v_add_pairs_s8(v_load_all(a, sizeof(vec))), v_add_pairs_s8(v_load_all(b, sizeof(vec)))));
+  return s8_sum_rounded(s8_sum_square(a, b), 2);
 }
 
 INLINE void s8_sum_store(const struct s8_sum* state, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
@@ -4250,10 +4417,10 @@ void simdpool_s8_sumpool_minmax_ukernel_gather__avx2_u16(
 }
 
 // Plain means of 2 x 2. Returns the rows that had room for that.
-OUT_OF_LINE ptrdiff_t s8_sum_quarters(
+OUT_OF_LINE ptrdiff_t s8_sum_means_of_4(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const int8_t* row, const int8_t* safe,
     int8_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
-  const struct s8_sum state = s8_sum_prepare(params);
+  const struct s8_sum state UNUSED = s8_sum_prepare(params);
   const ptrdiff_t run = (a->outputs + 31) / 32 * 32, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 16 ? 32 : 0;
@@ -4270,7 +4437,7 @@ OUT_OF_LINE ptrdiff_t s8_sum_quarters(
       prefetch_after(next + 0), prefetch_after(next + second_line + 0);
       next += next_step;
       const vec first = s8_sum_quarter(&state, p, p + below);
-      const vec second = s8_sum_quarter(&state, p + 32, p + below + 32);
+      const vec second = s8_sum_quarter(&state, p + 32, p + 32 + below);
       v_store_all(out + x, v_in_order_8(v_even_8(first, second)), sizeof(vec));
     } while ((x += 32) < run);
   }
@@ -4304,7 +4471,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
         const int8_t* p = row;
         if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
           vec pairs0 = s8_sum_load_pairs(p);
-          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
+          pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
           p += 32;
           const vec result = pairs0;
           s8_sum_store(&state, output, out, result, room);
@@ -4342,7 +4509,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       if (LIKELY(left == a.rows.count && s8_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-        const ptrdiff_t done = s8_sum_quarters(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
+        const ptrdiff_t done = s8_sum_means_of_4(&args->unzip, params, row, safe, (int8_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
       }
@@ -4351,7 +4518,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       for (; x < whole; x += 16) {
         p = row + opaque(2 * x);
         vec pairs0 = s8_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
+        pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 32;
         const vec result = pairs0;
         
@@ -4359,7 +4526,7 @@ void simdpool_s8_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u16(
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
         vec pairs0 = s8_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
+        pairs0 = s8_sum_fold(pairs0, s8_sum_load_pairs(p + offset1));
         p += 32;
         const vec result = pairs0;
         s8_sum_store(&state, output, out + whole, result, room - whole);
@@ -4618,10 +4785,10 @@ void simdpool_s8_sumpool_minmax_ukernel_halve__avx2_u16(
       prefetch_after(p + ahead), prefetch_after(p + a.below + ahead);
       const vec first0 = v_add_pairs_s8(v_shuffle_halves(v_load_halves(p, 4 * each), first_pairs));
       const vec first1 = v_add_pairs_s8(v_shuffle_halves(v_load_halves(p + a.below, 4 * each), first_pairs));
-      const vec first = s8_sum_rounded_quarter(v_add_16(first0, first1));
+      const vec first = s8_sum_rounded(v_add_16(first0, first1), 2);
       const vec second0 = v_add_pairs_s8(v_shuffle_halves(v_load_halves(p + 2 * each - idle, 4 * each), second_pairs));
       const vec second1 = v_add_pairs_s8(v_shuffle_halves(v_load_halves(p + 2 * each - idle + a.below, 4 * each), second_pairs));
-      const vec second = s8_sum_rounded_quarter(v_add_16(second0, second1));
+      const vec second = s8_sum_rounded(v_add_16(second0, second1), 2);
       const vec means = v_shuffle_halves(v_even_8(first, second), join);
       if (LIKELY(x + idle <= last)) {
         v_store_halves(out + x, 2 * each, means);
@@ -4715,15 +4882,20 @@ INLINE bool u16_sum_is_mean_of(const struct u16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Only the lower half of each lane is right.
-INLINE vec u16_sum_rounded_quarter(vec sum) {
-  // The low bits of 1.5 * 2^21 count quarters. Those of 1.5 * 2^23 count ones, so getting there rounds.
-  return v_add_f32(v_add_32(sum, v_splat_32(0x4a400000)), v_splat_32(0x4b100000));
+// Divides by 2^shift, a constant from 2 on. Only the lower half of each lane is right.
+INLINE vec u16_sum_rounded(vec sum, int shift) {
+  // The low bits of 1.5 * 2^(23 - shift) count fractions. Those of 1.5 * 2^23 count ones, so getting there rounds.
+  return v_add_f32(v_add_32(sum, v_splat_32(0x4b400000 - (shift << 23))), v_splat_32(0x4b400000 - (0xc00000 >> shift)));
+}
+
+// The sum of two pairs.
+INLINE vec u16_sum_square(const uint16_t* a, const uint16_t* b) {
+  return v_add_32(v_add_pairs_u16(v_load_all(a, sizeof(vec))), v_add_pairs_u16(v_load_all(b, sizeof(vec))));
 }
 
 // The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec u16_sum_quarter(const struct u16_sum* state UNUSED, const uint16_t* a, const uint16_t* b) {
-  return u16_sum_rounded_quarter(v_add_32(v_add_pairs_u16(v_load_all(a, sizeof(vec))), v_add_pairs_u16(v_load_all(b, sizeof(vec)))));
+  return u16_sum_rounded(u16_sum_square(a, b), 2);
 }
 
 INLINE vec u16_sum_divided(const struct u16_sum* state, vec v) {
@@ -6340,10 +6512,10 @@ void simdpool_u16_sumpool_minmax_ukernel_gather__avx2_u8(
 }
 
 // Plain means of 2 x 2. Returns the rows that had room for that.
-OUT_OF_LINE ptrdiff_t u16_sum_quarters(
+OUT_OF_LINE ptrdiff_t u16_sum_means_of_4(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
-  const struct u16_sum state = u16_sum_prepare(params);
+  const struct u16_sum state UNUSED = u16_sum_prepare(params);
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
@@ -6360,7 +6532,7 @@ OUT_OF_LINE ptrdiff_t u16_sum_quarters(
       prefetch_after(next + 0), prefetch_after(next + second_line + 0);
       next += next_step;
       const vec first = u16_sum_quarter(&state, p, p + below);
-      const vec second = u16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec second = u16_sum_quarter(&state, p + 16, p + 16 + below);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
     } while ((x += 16) < run);
   }
@@ -6394,7 +6566,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         const uint16_t* p = row;
         if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
           vec pairs0 = u16_sum_load_pairs(p);
-          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+          pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
           p += 16;
           const vec result = pairs0;
           u16_sum_store(&state, output, out, result, room);
@@ -6432,7 +6604,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       if (LIKELY(left == a.rows.count && u16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-        const ptrdiff_t done = u16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        const ptrdiff_t done = u16_sum_means_of_4(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
       }
@@ -6441,7 +6613,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       for (; x < whole; x += 8) {
         p = row + opaque(2 * x);
         vec pairs0 = u16_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
         
@@ -6449,7 +6621,7 @@ void simdpool_u16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
         vec pairs0 = u16_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
         u16_sum_store(&state, output, out + whole, result, room - whole);
@@ -6708,10 +6880,10 @@ void simdpool_u16_sumpool_minmax_ukernel_halve__avx2_u8(
       prefetch_after(p + ahead), prefetch_after(p + a.below + ahead);
       const vec first0 = v_add_pairs_u16(v_shuffle_halves(v_load_halves(p, 8 * each), first_pairs));
       const vec first1 = v_add_pairs_u16(v_shuffle_halves(v_load_halves(p + a.below, 8 * each), first_pairs));
-      const vec first = u16_sum_rounded_quarter(v_add_32(first0, first1));
+      const vec first = u16_sum_rounded(v_add_32(first0, first1), 2);
       const vec second0 = v_add_pairs_u16(v_shuffle_halves(v_load_halves(p + 2 * each - idle, 8 * each), second_pairs));
       const vec second1 = v_add_pairs_u16(v_shuffle_halves(v_load_halves(p + 2 * each - idle + a.below, 8 * each), second_pairs));
-      const vec second = u16_sum_rounded_quarter(v_add_32(second0, second1));
+      const vec second = u16_sum_rounded(v_add_32(second0, second1), 2);
       const vec means = v_shuffle_halves(v_even_16(first, second), join);
       if (LIKELY(x + idle <= last)) {
         v_store_halves(out + x, 4 * each, means);
@@ -6908,6 +7080,163 @@ void simdpool_u16_sumpool_minmax_ukernel_descend_5s1__avx2_u8(
   }
 }
 
+// Plain means of 2 x 2 x 2. Returns the rows that had room for that.
+OUT_OF_LINE ptrdiff_t u16_sum_means_of_8(
+    const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
+    uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
+  const struct u16_sum state UNUSED = u16_sum_prepare(params);
+  const ptrdiff_t behind = a->cross.offsets[2], last_run = a->cross.offsets[3];
+  const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
+  const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
+  const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
+  // Long rows prefetch the next pair, in the order of memory if they have no gap.
+  const ptrdiff_t ahead = greatest(input_step, 1024) - 1024;
+  const bool is_dense = below <= 2 * run;
+  const ptrdiff_t second_line = is_dense ? 32 : below, next_step = is_dense ? 64 : 32;
+  while (rows > 0 && (safe - row - (rows - 1) * input_step < beyond_safe || room - (rows - 1) * spill < run)) rows--;
+  for (ptrdiff_t left = rows; left > 0; left--, row += input_step, out += output_step) {
+    const uint16_t* next = row + ahead;
+    ptrdiff_t x = 0;
+    do {
+      const uint16_t* const p = row + 2 * x;
+      prefetch_after(next + 0), prefetch_after(next + second_line + 0);
+      prefetch_after(next + behind + 0), prefetch_after(next + behind + second_line + 0);
+      next += next_step;
+      const vec first = u16_sum_rounded(v_add_32(u16_sum_square(p, p + below), u16_sum_square(p + behind, p + last_run)), 3);
+      const vec second = u16_sum_rounded(v_add_32(u16_sum_square(p + 16, p + 16 + below), u16_sum_square(p + 16 + behind, p + 16 + last_run)), 3);
+      v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
+    } while ((x += 16) < run);
+  }
+  return rows;
+}
+
+void simdpool_u16_sumpool_minmax_ukernel_unzip_4x2s2__avx2_u8(
+    const union simdpool_args* args, struct simdpool_io* io, const struct simdpool_params* params) {
+  const struct simdpool_unzip a = args->unzip;
+  const struct u16_sum state = u16_sum_prepare(params);
+  const uint16_t* const input = io->input;
+  void* const output = io->output;
+  const vec identity = u16_sum_identity(&state);
+  // The outputs before a row's last vector.
+  const ptrdiff_t whole = (a.outputs - 1) / 8 * 8;
+  const mask32 valid0 = m_between_32(0, within(a.inputs - 2 * whole - 0, 8));
+  const mask32 valid1 = m_between_32(0, within(a.inputs - 2 * whole - 8, 8));
+  const ptrdiff_t offset1 = a.cross.offsets[1];
+  const ptrdiff_t offset2 = a.cross.offsets[2];
+  const ptrdiff_t offset3 = a.cross.offsets[3];
+  ptrdiff_t farthest = 0;
+  for (ptrdiff_t i = 1; i < a.cross.count; i++) farthest = greatest(farthest, a.cross.offsets[i]);
+  const uint16_t* const safe = (const uint16_t*) io->input_end - farthest - (2 * (whole + 8));
+  if (whole == 0) {
+    // A whole vector may spill into outputs that are yet to be written.
+    const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+    const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+    for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+      const uint16_t* row = input + plane * a.planes.input;
+      ptrdiff_t out = plane * a.planes.output;
+      ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+      for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+        const uint16_t* p = row;
+        if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+          vec pairs0 = u16_sum_load_pairs(p);
+          pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+          pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset2));
+          pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset3));
+          p += 16;
+          const vec result = pairs0;
+          u16_sum_store(&state, output, out, result, room);
+          continue;
+        }
+        vec low0, high0;
+        if (LIKELY(row <= safe)) {
+          prefetch_after(p + offset2);
+          prefetch_after(p + offset3);
+          vec low = u16_sum_load(&state, p, 8);
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 8));
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 8));
+          low = u16_sum_fold(low, u16_sum_load(&state, p + offset3, 8));
+          vec high = u16_sum_load(&state, p + 8, 8);
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + offset1, 8));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + offset2, 8));
+          high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + offset3, 8));
+          low0 = low, high0 = high;
+        } else {
+          vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+          vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+          low0 = low, high0 = high;
+        }
+        low0 = v_select_32(valid0, low0, identity);
+        high0 = v_select_32(valid1, high0, identity);
+        p += 16;
+        const vec result = u16_sum_fold_pairs(low0, high0);
+        u16_sum_store(&state, output, out, result, room);
+      }
+    }
+    return;
+  }
+  // A whole vector may spill into outputs that are yet to be written.
+  const ptrdiff_t spill = a.rows.output == a.outputs ? a.outputs : 0;
+  const bool dense_planes = a.planes.output == a.rows.count * a.outputs;
+  for (ptrdiff_t plane = 0; plane < a.planes.count; plane++) {
+    const uint16_t* row = input + plane * a.planes.input;
+    ptrdiff_t out = plane * a.planes.output;
+    ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
+    for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
+      if (LIKELY(left == a.rows.count && u16_sum_is_mean_of(&state, params, 8) && a.inputs >= 2 * a.outputs)) {
+        const ptrdiff_t done = u16_sum_means_of_8(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        if ((left -= done) == 0) break;
+        row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
+      }
+      const uint16_t* p = row;
+      ptrdiff_t x = 0;
+      for (; x < whole; x += 8) {
+        p = row + opaque(2 * x);
+        vec pairs0 = u16_sum_load_pairs(p);
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset2));
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset3));
+        p += 16;
+        const vec result = pairs0;
+        
+        u16_sum_store(&state, output, out + x, result, 8);
+      }
+      if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
+        vec pairs0 = u16_sum_load_pairs(p);
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset1));
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset2));
+        pairs0 = u16_sum_fold(pairs0, u16_sum_load_pairs(p + offset3));
+        p += 16;
+        const vec result = pairs0;
+        u16_sum_store(&state, output, out + whole, result, room - whole);
+        continue;
+      }
+      vec low0, high0;
+      if (LIKELY(row <= safe)) {
+        prefetch_after(p + offset2);
+        prefetch_after(p + offset3);
+        vec low = u16_sum_load(&state, p, 8);
+        low = u16_sum_fold(low, u16_sum_load(&state, p + offset1, 8));
+        low = u16_sum_fold(low, u16_sum_load(&state, p + offset2, 8));
+        low = u16_sum_fold(low, u16_sum_load(&state, p + offset3, 8));
+        vec high = u16_sum_load(&state, p + 8, 8);
+        high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + offset1, 8));
+        high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + offset2, 8));
+        high = u16_sum_fold(high, u16_sum_load(&state, p + 8 + offset3, 8));
+        low0 = low, high0 = high;
+      } else {
+        vec low = u16_sum_fold_at_end(&args->unzip.cross, io, params, p);
+        vec high = u16_sum_fold_at_end(&args->unzip.cross, io, params, p + 8);
+        low0 = low, high0 = high;
+      }
+      low0 = v_select_32(valid0, low0, identity);
+      high0 = v_select_32(valid1, high0, identity);
+      p += 16;
+      const vec result = u16_sum_fold_pairs(low0, high0);
+      u16_sum_store(&state, output, out + whole, result, room - whole);
+    }
+  }
+}
+
 // ---- s16_sum ------------------------------------------------------------------------------------
 
 struct s16_sum {
@@ -6988,15 +7317,20 @@ INLINE bool s16_sum_is_mean_of(const struct s16_sum* state, const struct simdpoo
   return !state->keep && !state->clamps && params->scale.f32 == (state->divide ? cells : 1.0f / cells);
 }
 
-// Only the lower half of each lane is right.
-INLINE vec s16_sum_rounded_quarter(vec sum) {
-  // The low bits of 1.5 * 2^21 count quarters. Those of 1.5 * 2^23 count ones, so getting there rounds.
-  return v_add_f32(v_add_32(sum, v_splat_32(0x4a400000)), v_splat_32(0x4b100000));
+// Divides by 2^shift, a constant from 2 on. Only the lower half of each lane is right.
+INLINE vec s16_sum_rounded(vec sum, int shift) {
+  // The low bits of 1.5 * 2^(23 - shift) count fractions. Those of 1.5 * 2^23 count ones, so getting there rounds.
+  return v_add_f32(v_add_32(sum, v_splat_32(0x4b400000 - (shift << 23))), v_splat_32(0x4b400000 - (0xc00000 >> shift)));
+}
+
+// The sum of two pairs.
+INLINE vec s16_sum_square(const int16_t* a, const int16_t* b) {
+  return v_add_32(v_add_pairs_s16(v_load_all(a, sizeof(vec))), v_add_pairs_s16(v_load_all(b, sizeof(vec))));
 }
 
 // The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec s16_sum_quarter(const struct s16_sum* state UNUSED, const int16_t* a, const int16_t* b) {
-  return s16_sum_rounded_quarter(v_add_32(v_add_pairs_s16(v_load_all(a, sizeof(vec))), v_add_pairs_s16(v_load_all(b, sizeof(vec)))));
+  return s16_sum_rounded(s16_sum_square(a, b), 2);
 }
 
 INLINE vec s16_sum_divided(const struct s16_sum* state, vec v) {
@@ -8613,10 +8947,10 @@ void simdpool_s16_sumpool_minmax_ukernel_gather__avx2_u8(
 }
 
 // Plain means of 2 x 2. Returns the rows that had room for that.
-OUT_OF_LINE ptrdiff_t s16_sum_quarters(
+OUT_OF_LINE ptrdiff_t s16_sum_means_of_4(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const int16_t* row, const int16_t* safe,
     int16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
-  const struct s16_sum state = s16_sum_prepare(params);
+  const struct s16_sum state UNUSED = s16_sum_prepare(params);
   const ptrdiff_t run = (a->outputs + 15) / 16 * 16, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
@@ -8633,7 +8967,7 @@ OUT_OF_LINE ptrdiff_t s16_sum_quarters(
       prefetch_after(next + 0), prefetch_after(next + second_line + 0);
       next += next_step;
       const vec first = s16_sum_quarter(&state, p, p + below);
-      const vec second = s16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec second = s16_sum_quarter(&state, p + 16, p + 16 + below);
       v_store_all(out + x, v_in_order_16(v_even_16(first, second)), sizeof(vec));
     } while ((x += 16) < run);
   }
@@ -8667,7 +9001,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
         const int16_t* p = row;
         if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
           vec pairs0 = s16_sum_load_pairs(p);
-          for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
+          pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
           p += 16;
           const vec result = pairs0;
           s16_sum_store(&state, output, out, result, room);
@@ -8705,7 +9039,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       if (LIKELY(left == a.rows.count && s16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-        const ptrdiff_t done = s16_sum_quarters(&args->unzip, params, row, safe, (int16_t*) output + out, room, left, spill);
+        const ptrdiff_t done = s16_sum_means_of_4(&args->unzip, params, row, safe, (int16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
       }
@@ -8714,7 +9048,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       for (; x < whole; x += 8) {
         p = row + opaque(2 * x);
         vec pairs0 = s16_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
+        pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
         
@@ -8722,7 +9056,7 @@ void simdpool_s16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       }
       if (LIKELY(a.inputs >= 2 * a.outputs && row <= safe)) {
         vec pairs0 = s16_sum_load_pairs(p);
-        for (ptrdiff_t i = 1; i < 2; i++) pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
+        pairs0 = s16_sum_fold(pairs0, s16_sum_load_pairs(p + offset1));
         p += 16;
         const vec result = pairs0;
         s16_sum_store(&state, output, out + whole, result, room - whole);
@@ -10625,10 +10959,10 @@ void simdpool_f16_sumpool_minmax_ukernel_gather__avx2_u8(
 }
 
 // Plain means of 2 x 2. Returns the rows that had room for that.
-OUT_OF_LINE ptrdiff_t f16_sum_quarters(
+OUT_OF_LINE ptrdiff_t f16_sum_means_of_4(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
-  const struct f16_sum state = f16_sum_prepare(params);
+  const struct f16_sum state UNUSED = f16_sum_prepare(params);
   const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
@@ -10645,7 +10979,7 @@ OUT_OF_LINE ptrdiff_t f16_sum_quarters(
       prefetch_after(next + 0), prefetch_after(next + second_line + 0);
       next += next_step;
       const vec first = f16_sum_quarter(&state, p, p + below);
-      const vec second = f16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec second = f16_sum_quarter(&state, p + 16, p + 16 + below);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
     } while ((x += 16) < run - 8);
     if (x < run) v_store_all(out + x, f16_sum_quarter(&state, row + 2 * x, row + 2 * x + below), sizeof(vec) / 2);
@@ -10710,7 +11044,7 @@ void simdpool_f16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       if (LIKELY(left == a.rows.count && f16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-        const ptrdiff_t done = f16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        const ptrdiff_t done = f16_sum_means_of_4(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
       }
@@ -13369,10 +13703,10 @@ void simdpool_bf16_sumpool_minmax_ukernel_gather__avx2_u8(
 }
 
 // Plain means of 2 x 2. Returns the rows that had room for that.
-OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
+OUT_OF_LINE ptrdiff_t bf16_sum_means_of_4(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const uint16_t* row, const uint16_t* safe,
     uint16_t* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
-  const struct bf16_sum state = bf16_sum_prepare(params);
+  const struct bf16_sum state UNUSED = bf16_sum_prepare(params);
   const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
@@ -13389,7 +13723,7 @@ OUT_OF_LINE ptrdiff_t bf16_sum_quarters(
       prefetch_after(next + 0), prefetch_after(next + second_line + 0);
       next += next_step;
       const vec first = bf16_sum_quarter(&state, p, p + below);
-      const vec second = bf16_sum_quarter(&state, p + 16, p + below + 16);
+      const vec second = bf16_sum_quarter(&state, p + 16, p + 16 + below);
       v_store_all(out + x, first, sizeof(vec) / 2), v_store_all(out + x + 8, second, sizeof(vec) / 2);
     } while ((x += 16) < run - 8);
     if (x < run) v_store_all(out + x, bf16_sum_quarter(&state, row + 2 * x, row + 2 * x + below), sizeof(vec) / 2);
@@ -13454,7 +13788,7 @@ void simdpool_bf16_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       if (LIKELY(left == a.rows.count && bf16_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-        const ptrdiff_t done = bf16_sum_quarters(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
+        const ptrdiff_t done = bf16_sum_means_of_4(&args->unzip, params, row, safe, (uint16_t*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
       }
@@ -16249,10 +16583,10 @@ void simdpool_f32_sumpool_minmax_ukernel_gather__avx2_u8(
 }
 
 // Plain means of 2 x 2. Returns the rows that had room for that.
-OUT_OF_LINE ptrdiff_t f32_sum_quarters(
+OUT_OF_LINE ptrdiff_t f32_sum_means_of_4(
     const struct simdpool_unzip* a, const struct simdpool_params* params, const float* row, const float* safe,
     float* out, ptrdiff_t room, ptrdiff_t rows, ptrdiff_t spill) {
-  const struct f32_sum state = f32_sum_prepare(params);
+  const struct f32_sum state UNUSED = f32_sum_prepare(params);
   const ptrdiff_t run = (a->outputs + 7) / 8 * 8, below = a->cross.offsets[1];
   const ptrdiff_t input_step = a->rows.input, output_step = a->rows.output;
   const ptrdiff_t beyond_safe = run - a->outputs >= 8 ? 16 : 0;
@@ -16300,7 +16634,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
       ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
       for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
         if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-          const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+          const ptrdiff_t done = f32_sum_means_of_4(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
           if ((left -= done) == 0) break;
           row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
         }
@@ -16337,7 +16671,7 @@ void simdpool_f32_sumpool_minmax_ukernel_unzip_2x2s2__avx2_u8(
     ptrdiff_t room = spill ? (dense_planes ? a.planes.count - plane : 1) * a.rows.count * spill : a.outputs;
     for (ptrdiff_t left = a.rows.count; left > 0; left--, row += a.rows.input, out += a.rows.output, room -= spill) {
       if (LIKELY(left == a.rows.count && f32_sum_is_mean_of(&state, params, 4) && a.inputs >= 2 * a.outputs)) {
-        const ptrdiff_t done = f32_sum_quarters(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
+        const ptrdiff_t done = f32_sum_means_of_4(&args->unzip, params, row, safe, (float*) output + out, room, left, spill);
         if ((left -= done) == 0) break;
         row += done * a.rows.input, out += done * a.rows.output, room -= done * spill;
       }
@@ -22509,15 +22843,20 @@ INLINE vec s16short_sum_fold_pairs(vec a, vec b) { return v_in_order_16(s16short
 INLINE vec s16short_sum_pack_pairs(vec a, vec b) { return s16short_sum_fold(v_even_16(a, b), v_odd_16(a, b)); }
 INLINE vec s16short_sum_pack_halves(vec a, vec b) { return s16short_sum_fold(v_lower_halves(a, b), v_upper_halves(a, b)); }
 
-// Only the lower half of each lane is right.
-INLINE vec s16short_sum_rounded_quarter(vec sum) {
-  // The low bits of 1.5 * 2^21 count quarters. Those of 1.5 * 2^23 count ones, so getting there rounds.
-  return v_add_f32(v_add_32(sum, v_splat_32(0x4a400000)), v_splat_32(0x4b100000));
+// Divides by 2^shift, a constant from 2 on. Only the lower half of each lane is right.
+INLINE vec s16short_sum_rounded(vec sum, int shift) {
+  // The low bits of 1.5 * 2^(23 - shift) count fractions. Those of 1.5 * 2^23 count ones, so getting there rounds.
+  return v_add_f32(v_add_32(sum, v_splat_32(0x4b400000 - (shift << 23))), v_splat_32(0x4b400000 - (0xc00000 >> shift)));
+}
+
+// The sum of two pairs.
+INLINE vec s16short_sum_square(const int16_t* a, const int16_t* b) {
+  return v_add_16(v_add_pairs_s16(v_load_all(a, sizeof(vec))), v_add_pairs_s16(v_load_all(b, sizeof(vec))));
 }
 
 // The mean of each two pairs. An integer is yet to be narrowed.
 INLINE vec s16short_sum_quarter(const struct s16short_sum* state UNUSED, const int16_t* a, const int16_t* b) {
-  return s16short_sum_rounded_quarter(v_add_16(v_add_pairs_s16(v_load_all(a, sizeof(vec))), v_add_pairs_s16(v_load_all(b, sizeof(vec)))));
+  return s16short_sum_rounded(s16short_sum_square(a, b), 2);
 }
 
 INLINE void s16short_sum_store(const struct s16short_sum* state UNUSED, void* output, ptrdiff_t offset, vec v, ptrdiff_t count) {
