@@ -146,6 +146,11 @@ def test_a_stride_and_a_dilation_with_a_common_factor(operator, dtype, isa):
         check_forward(case, Setting(isa, flush=["start", "end"][seed % 2]))
 
 
+def test_a_huge_dilated_window_is_not_copied_to_scratch():
+    x = np.zeros(4_000_001, np.float32)
+    assert simdpool.MaxPool(2_000_000, stride=2_000_000, dilation=2).explain(x).scratch_bytes < 2**20
+
+
 @pytest.mark.parametrize("shape, axes", [((3, 4, 20, 20), (1, 2, 3)), ((2, 4, 20, 20, 1), (1, 2, 3))])
 def test_global_pooling_of_one_channel_takes_one_pass(shape, axes):
     plan = simdpool.AdaptiveMaxPool(1, axes=axes).explain(np.zeros(shape, np.float32))

@@ -158,13 +158,11 @@ class IndexPass:
         self.program.strategies["unzip"] = None
         first_index, output_index = (0, 0) if self.relative else (-w.before * weight, w.stride * weight)
         for cross in self.crosses(own_shapes=False):
-            # Kernels are quickest on squares, and a run that is taken twice changes nothing.
-            again = [0] * (w.kernel - len(cross.offsets)) * (len(cross.offsets) > 1)
-            cross = cross._replace(
-                source=cross.source + lead,
-                offsets=again + cross.offsets,
-                indices=[i + first_index for i in cross.indices[: len(again)] + cross.indices],
-            )
+            offsets, numbers = cross.offsets, [i + first_index for i in cross.indices]
+            if (len(offsets), w.kernel) == (2, 3):
+                # Kernels are quickest on squares, and a run that is taken twice changes nothing.
+                offsets, numbers = offsets[:1] + offsets, numbers[:1] + numbers
+            cross = cross._replace(source=cross.source + lead, offsets=offsets, indices=numbers)
             loops = own(cross.loops, 2)
             unzip = (*loops[-2:], self._runs(cross), inputs, w.outputs, lead)
             arguments = (unzip, weight, output_index, indices.itemsize)

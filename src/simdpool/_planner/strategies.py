@@ -17,6 +17,7 @@ from .passes import Cross, Pass, rereads
 from .program import Program
 from .stacking import pixels_to_stack, stack
 
+_MOST_COPIED = 2**20  # cells that go to scratch only to suit a quicker kernel
 MOST_CASCADED = 15  # taps a side; beyond that, doubling has less to do
 
 
@@ -89,7 +90,7 @@ def widening(job: Pass, forced: bool) -> View | None:
     is_full = not job.fits and job.source.buffer == SCRATCH
     needs_more = (job.is_narrow and job.taps < job.lanes) or rereads(job.axes) >= 8
     lacks_kernels = needs_more and not job.kernels("scan")
-    is_small = math.prod([along.inputs for along in job.windows]) <= 2**20
+    is_small = math.prod([along.inputs for along in job.windows]) <= _MOST_COPIED
     if not is_full and not (is_small and (forced or lacks_kernels)):
         return None
     job.program.strategies["widening"] = None
@@ -126,8 +127,8 @@ def _thinned(job: Pass) -> View | None:
     w, position = job.axes[-1].windows, job.positions[-1]
     if not isinstance(w, Sliding) or len(job.axes) > 1 or job.channels > 1 or job.lanes == 1:
         return None
-    if w.kernel < 5:
-        return None  # one gather does as well
+    if w.kernel < 5 or w.inputs > _MOST_COPIED:
+        return None  # one gather does as well, or the scratch would grow with the window
     factor = math.gcd(w.stride, w.dilation)
     skipped = -w.before % factor
     if factor == 1 or skipped >= w.inputs:
